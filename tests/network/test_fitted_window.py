@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import whisperlite
-from support import LIGHTS, WEATHER, speech, tokens, wer
+from support import LIGHTS, WEATHER, tokens, wer
 from whisperlite.network import pooling
+from whisperlite.network.encoder import Encoder
 from whisperlite.network.interpreter import GraphFile
 
 
@@ -15,6 +16,13 @@ def test_rows_cover_the_window_and_leave_the_speech_alone(speech_rows):
     assert (sizes[:speech_rows] == 1).all()
     table = np.arange(1500, dtype=np.float32)[:, None]
     np.testing.assert_allclose(pooling.pool(table, sizes)[:, 0], sizes.cumsum() - (sizes + 1) / 2)
+
+
+@given(st.integers(1, 140))
+def test_a_short_clip_spends_its_spare_rows_on_shorter_runs(speech_rows):
+    sizes = pooling.row_sizes(speech_rows, 1500)
+    assert len(sizes) <= 256
+    assert sizes.max() < 16
 
 
 def test_fit_hears_the_same_words_on_far_fewer_rows(model):
@@ -31,12 +39,20 @@ def test_the_stock_signature_is_the_full_window(bundle, network):
     np.testing.assert_allclose(hidden, network.encoder(samples, fit=False).hidden, atol=1e-4)
 
 
-def test_running_on_after_a_fragment_is_decoded_again_on_the_full_window(base):
-    samples = whisperlite.read_audio(speech("librispeech/test-other_1688-142285-0000.flac"))
-    first = base.transcribe(samples, language="en", word_timestamps=True).segments[0].words[0]
-    fragment = samples[int(first.start * 16000) : int((first.end + 0.1) * 16000)]
-    result = base.transcribe(fragment, temperature=0)
-    assert len(result.text.split()) < 11 or result.windows[0].audio_rows == 1500
+def test_running_on_after_a_fragment_is_decoded_again_on_the_full_window(model, monkeypatch):
+    fragment = whisperlite.read_audio(WEATHER)[:16000]
+    options = {"temperature": 0, "timestamps": False, "language": "en", "vad": False}
+    full = model.transcribe(fragment, window="full", **options)
+    assert model.transcribe(fragment, **options).windows[0].audio_rows < 1500
+    # The fitted window is made to hear far more than a second could hold, with no loop in it.
+    speech, encode = (
+        np.concatenate([*map(whisperlite.read_audio, (WEATHER, LIGHTS))]),
+        Encoder.__call__,
+    )
+    monkeypatch.setattr(Encoder, "__call__", lambda e, x, fit: encode(e, speech if fit else x, fit))
+    retried = model.transcribe(fragment, **options)
+    assert retried.windows[0].audio_rows == 1500
+    assert tokens(retried) == tokens(full)
 
 
 def test_a_loop_is_decoded_again_on_the_full_window(exact, monkeypatch):
