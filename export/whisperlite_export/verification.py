@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,11 +53,12 @@ class Differences:
 
 TOLERANCES = {
     "float32": Differences(1e-4, 1e-3, 1e-3, 0.01),
-    "int8": Differences(1e-4, 0.25, 0.45, 2.0),  # screening alone gives `logits` 0.25
+    "int8": Differences(1e-4, 0.25, 0.35, 2.0),
     "full-int8": Differences(1e-4, 0.5, 1.0, 6.0),
     "int4": Differences(1e-4, 0.5, 1.0, 6.0),
 }
 _POOLED = TOLERANCES["int4"]  # a short window is an approximation in any precision
+_SCREENED = replace(TOLERANCES["int8"], logits=0.45)  # screening alone gives `logits` 0.25
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,10 @@ def compare(bundle: Bundle, checkpoint: Checkpoint, audio: Sequence[Location]) -
     clips = [(Path(path).name, read_audio(path)[:length].copy()) for path in audio]
     checker = _Checker(bundle, checkpoint)
     checks = tuple(checker.check(*clip) for clip in tqdm(clips, leave=False, disable=None))
-    return Verification(checks, TOLERANCES[manifest.precision] if length == N_SAMPLES else _POOLED)
+    if length < N_SAMPLES:
+        return Verification(checks, _POOLED)
+    screened = manifest.precision == "int8" and not manifest.windows
+    return Verification(checks, _SCREENED if screened else TOLERANCES[manifest.precision])
 
 
 class _Checker:
