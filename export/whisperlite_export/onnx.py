@@ -59,6 +59,11 @@ def convert_onnx(source: Path, program: str, manifest: Manifest, folder: Path) -
             "automatic-speech-recognition`"
         )
     converter = Path(executable).resolve()
+    if not converter.with_name("python").exists():
+        raise ExportError(
+            f"there is no python beside {converter}; give --onnx2tf the program in a virtual "
+            "environment's bin folder"
+        )
     model = _convert(converter, encoder, {"input_features": [1, dims.n_mels, N_FRAMES]}, folder)
     _rename(model, manifest.windows[0].signature("encode"))
     flatbuffer_utils.write_model(model, folder / ENCODER)
