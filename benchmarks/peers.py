@@ -56,6 +56,7 @@ WORK = {
     "all-speech": Work(
         [("librispeech", ""), ("multilingual", "")], (OURS, "whisperlite full", PLAIN)
     ),
+    "all-commands": Work([("librispeech", "")], (OURS, PLAIN), cut=True),
 }
 
 
