@@ -45,15 +45,20 @@ def test_any_tokens_give_ordered_times_and_progress(ids, window, seconds):
     assert covered > 0
 
 
+@pytest.fixture(scope="module")
+def joined(base):
+    """Clips end to end, their transcript, and what the model hears in them one by one."""
+    clips = load_clips(speech("librispeech"), match="test-other_1688")
+    apart = " ".join(base.transcribe(clip.audio).text for clip in clips)
+    return np.concatenate([c.read() for c in clips]), " ".join(c.text for c in clips), apart
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"timestamps": False}, {"condition_on_previous_text": False}]
 )
-def test_nothing_is_lost_or_repeated_at_a_boundary(base, options):
-    clips = load_clips(speech("librispeech"), match="test-other_1688")
-    audio = np.concatenate([clip.read() for clip in clips])
-    apart = " ".join(base.transcribe(clip.audio).text for clip in clips)
+def test_nothing_is_lost_or_repeated_at_a_boundary(base, joined, options):
+    audio, truth, apart = joined
     result = base.transcribe(audio, **options)
-    truth = " ".join(clip.text for clip in clips)
     assert len(result.windows) > 1
     assert abs(len(result.text.split()) - len(truth.split())) <= 4
     assert wer(truth, result.text) < wer(truth, apart) + 0.05

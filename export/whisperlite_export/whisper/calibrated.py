@@ -86,7 +86,7 @@ class StaticDense(DynamicDense):
             return np.asarray((matrix * vector).reshape(len(matrix), -1).sum(axis=1), np.float32)
 
         # Set so that the mean input gives the exact output, whatever the weights' rounding.
-        at_mean = product(self._values.astype(np.float32), (inputs.mean - centre) / steps)
+        at_mean = product(np.asarray(self.weight.data, np.float32), (inputs.mean - centre) / steps)
         bias = bias + product(weight, inputs.mean) - at_mean * self._row_scale - outputs.centre
         step = outputs.radius / np.float32(INT8)
         scales = self.weight.quantization = Quantization(self._row_scale / step)

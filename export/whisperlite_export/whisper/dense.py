@@ -87,13 +87,13 @@ class DynamicDense(Dense):
 
     def __init__(self, weight: Floats, bias: Floats, per_channel: bool) -> None:
         scaled, self._row_scale = _in_steps(weight, INT8)
-        self._values = np.rint(scaled).astype(np.int8, order="C")
+        values = np.rint(scaled).astype(np.int8, order="C")
         scales = Quantization(self._row_scale) if per_channel else UNSCALED
         bias = bias if per_channel else bias / self._row_scale
-        super().__init__(constant(self._values, scales), bias)
+        super().__init__(constant(values, scales), bias)
         self._version = 12 if per_channel else 9
         self._after = None if per_channel else constant(self._row_scale)
-        self._table = constant(self._values, UNSCALED)
+        self._table = constant(values, UNSCALED)
         self._table_scale = constant(self._row_scale[:, None])
 
     def __call__(self, g: Graph, x: Tensor) -> Tensor:

@@ -63,8 +63,7 @@ class VoiceDetector:
             self._native.omp_set_max_active_levels(before)
 
     def _is_speech(self, chunk: Samples) -> bool:
-        with self._one_thread():
-            return bool(chunk.any() and self._silero.process_samples(chunk.tolist()) >= _THRESHOLD)
+        return bool(chunk.any() and self._silero.process_samples(chunk.tolist()) >= _THRESHOLD)
 
     def has_speech(self, samples: Samples) -> bool:
         return self._probe(samples) or self._scan(samples) is not None
@@ -89,8 +88,9 @@ class VoiceDetector:
             return None
         # Silero misses faint speech that Whisper, which works on a log scale, hears well.
         gain, run = max(0.25 / peak, min(1.0, 1 / peak)), 0
-        for start in range(0, len(samples) - _CHUNK + 1, _CHUNK):
-            run = run + 1 if self._is_speech(samples[start : start + _CHUNK] * gain) else 0
-            if run == _RUN:
-                return start - (_RUN - 1) * _CHUNK
+        with self._one_thread():
+            for start in range(0, len(samples) - _CHUNK + 1, _CHUNK):
+                run = run + 1 if self._is_speech(samples[start : start + _CHUNK] * gain) else 0
+                if run == _RUN:
+                    return start - (_RUN - 1) * _CHUNK
         return None
