@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ from whisperlite.evaluation.metrics import bootstrap, compare
 from whisperlite.tables import table
 from workspace import CLI, MODELS, ROOT, THREADS, arguments, clips, cpu, spaced, write_wav
 
-OURS, PLAIN = "whisperlite", "faster-whisper"
+OURS, FULL, PLAIN = "whisperlite", "whisperlite full", "faster-whisper"
 GREEDY = (OURS, PLAIN, "faster-whisper batched", "whisper.cpp")
 RESULTS = MODELS / "peers.json"
 _WORKER = [sys.executable, str(Path(__file__).with_name("engines.py"))]
@@ -48,14 +48,12 @@ class Work:
 
 
 WORK = {
-    "utterances": Work(engines=(*GREEDY, "whisperlite full")),
+    "utterances": Work(engines=(*GREEDY, FULL)),
     "detection": Work([("multilingual", "")], detect=True),
     "commands": Work(cut=True),
     "long-form": Work([("longform", "")], (*GREEDY, "whisperlite as batched"), long=True),
     "beam-5": Work(engines=(*GREEDY[:3], "whisper.cpp beam"), beams=5),
-    "all-speech": Work(
-        [("librispeech", ""), ("multilingual", "")], (OURS, "whisperlite full", PLAIN)
-    ),
+    "all-speech": Work([("librispeech", ""), ("multilingual", "")], (OURS, FULL, PLAIN)),
     "all-commands": Work([("librispeech", "")], (OURS, PLAIN), cut=True),
 }
 
@@ -168,6 +166,7 @@ def main() -> None:
     parser.add_argument(
         "--work", nargs="*", choices=[*WORK, "start-up"], default=[*WORK, "start-up"]
     )
+    parser.add_argument("--no-full", action="store_true", help="leave out our full window")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "speed.png")
     args = parser.parse_args()
     setup = {"cpu": cpu(), "threads": THREADS} | {name: version(name) for name in _PACKAGES}
@@ -177,6 +176,8 @@ def main() -> None:
         for model in args.models:
             for name in args.work:
                 work, folder = WORK.get(name), Path(scratch)
+                if work and args.no_full:
+                    work = replace(work, engines=[e for e in work.engines if e != FULL])
                 found = run(work, model, args.limit) if work else start_up(model, folder)
                 rows[f"{name}, {model}"] = found
                 write_file(RESULTS, json.dumps({"setup": setup, "rows": rows}).encode())
