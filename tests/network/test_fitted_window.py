@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -53,6 +54,19 @@ def test_running_on_after_a_fragment_is_decoded_again_on_the_full_window(model, 
     retried = model.transcribe(fragment, **options)
     assert retried.windows[0].audio_rows == 1500
     assert tokens(retried) == tokens(full)
+
+
+@pytest.mark.parametrize("timestamps", [False, True])
+def test_stopping_early_is_decoded_again_on_the_full_window(model, monkeypatch, timestamps):
+    samples = np.concatenate([*map(whisperlite.read_audio, (WEATHER, LIGHTS))])
+    options = {"temperature": 0, "timestamps": timestamps, "language": "en"}
+    full = model.transcribe(samples, window="full", **options)
+    assert model.transcribe(samples, **options).windows[0].audio_rows < 1500
+    encode = Encoder.__call__  # the fitted window is made to hear only the first second
+    monkeypatch.setattr(
+        Encoder, "__call__", lambda e, x, fit: encode(e, x[:16000] if fit else x, fit)
+    )
+    assert tokens(model.transcribe(samples, **options)) == tokens(full)
 
 
 def test_a_loop_is_decoded_again_on_the_full_window(exact, monkeypatch):

@@ -176,10 +176,13 @@ class SplitRecognizer:
         tokens = attempt.hypotheses[0].tokens
         endless = tokens[-1] != self.ids.eot and len(tokens) != request.options.max_new_tokens
         repeats = is_looping([*request.prefix, *tokens], self.ids.eot)
-        # On a very short clip the failure is to run on, with more than could have been said.
+        # A very short clip fails by running on, with more than could have been said; a longer
+        # one by stopping at its first pause. Speech has some three tokens a second.
         seconds = len(request.samples) / SAMPLE_RATE
-        runs_on = seconds < 2 and sum(token < self.ids.eot for token in tokens) > 4 + 10 * seconds
-        return endless or repeats or runs_on or _faults(attempt, request.options)[0]
+        said = sum(token < self.ids.eot for token in tokens)
+        runs_on = seconds < 2 and said > 4 + 10 * seconds
+        stops = tokens[-1] == self.ids.eot and seconds > max(4, len(request.prefix) + said)
+        return endless or repeats or runs_on or stops or _faults(attempt, request.options)[0]
 
 
 def _scores(attempt: Recognition) -> Scores:
