@@ -33,6 +33,14 @@ def speech(name):
     return _SPEECH / name
 
 
+def onnx_flags():
+    """The flags of `export` that convert whisper-tiny's ONNX export."""
+    folder, program = (os.environ.get(f"WHISPERLITE_{name}") for name in ("ONNX", "ONNX2TF"))
+    if not (folder and program):
+        pytest.skip("needs WHISPERLITE_ONNX and WHISPERLITE_ONNX2TF: see docs/onnx.md")
+    return "--onnx", folder, "--onnx2tf", program
+
+
 def wer(reference, hypothesis, language="en"):
     result = compare(reference, hypothesis, language)
     return result.errors / result.length
