@@ -7,11 +7,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-_COLOURS = {"whisperlite": "#0b6e4f", "faster-whisper": "#8a94a6", "whisper.cpp": "#cdd3dc"}
+_COLOURS = {
+    "whisperlite": "#0b6e4f",
+    "OpenVINO": "#4f5d75",
+    "faster-whisper": "#8a94a6",
+    "whisper.cpp": "#cdd3dc",
+}
 
 
 def draw(rows: dict[str, dict[str, Any]], subtitle: str, path: Path) -> None:
-    """Each engine's speed relative to the faster peer; faster-whisper in its faster mode."""
+    """Each engine's speed relative to the fastest peer; faster-whisper in its faster mode."""
     totals = {}
     for name, engines in sorted(rows.items(), key=lambda row: not row[0].startswith("utterances")):
         seconds = {engine: sum(found["seconds"]) for engine, found in engines.items()}
@@ -24,16 +29,16 @@ def draw(rows: dict[str, dict[str, Any]], subtitle: str, path: Path) -> None:
         if "whisperlite full" in seconds:
             full = name.replace("utterances", "full window")
             totals[full] = best | {"whisperlite": seconds["whisperlite full"]}
-    figure = Figure(figsize=(8, 1.2 + 0.48 * len(totals)), layout="constrained")
+    figure = Figure(figsize=(8, 1.2 + 0.62 * len(totals)), layout="constrained")
     axes = figure.subplots()
     for offset, (engine, colour) in enumerate(_COLOURS.items()):
         speeds = [min(list(row.values())[1:]) / row[engine] for row in totals.values()]
-        places = [i + 0.28 * (offset - 1) for i in range(len(totals))]
-        bars = axes.barh(places, speeds, 0.26, color=colour, label=engine)
+        places = [i + 0.21 * (offset - 1.5) for i in range(len(totals))]
+        bars = axes.barh(places, speeds, 0.2, color=colour, label=engine)
         axes.bar_label(bars, fmt="%.1fx", padding=3, fontsize=7)
     axes.set_yticks(range(len(totals)), list(totals))
     axes.set(
-        xlabel="speed relative to the faster peer", title=subtitle, ylim=(len(totals) - 0.4, -0.6)
+        xlabel="speed relative to the fastest peer", title=subtitle, ylim=(len(totals) - 0.4, -0.6)
     )
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="upper right")

@@ -6,6 +6,7 @@ Each engine has a process of its own, so that thread pools and peak memory do no
 from __future__ import annotations
 
 import json
+import os
 import re
 import sys
 import time
@@ -22,7 +23,11 @@ _FALLBACK = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]
 
 
 def whisperlite(
-    path: str, threads: int, window: Literal["fit", "full"] = "fit", as_batched: bool = False
+    path: str,
+    threads: int,
+    window: Literal["fit", "full"] = "fit",
+    as_batched: bool = False,
+    draft_length: int | None = None,
 ) -> Engine:
     """faster-whisper's batched mode has no conditioning and no fallback."""
     import whisperlite
@@ -33,8 +38,31 @@ def whisperlite(
         return model.transcribe(
             audio, language=language, window=window, beam_size=beams, timestamps=long,
             temperature=_FALLBACK if long and not as_batched else 0.0,
-            condition_on_previous_text=not as_batched,
+            condition_on_previous_text=not as_batched, draft_length=draft_length,
         ).text  # fmt: skip
+
+    return transcribe
+
+
+def released(path: str, threads: int, window: Literal["fit", "full"] = "fit") -> Engine:
+    """The released runtime, whose source lies beside the bundle that its exporter made."""
+    sys.path.insert(0, str(Path(path).with_name("release") / "runtime"))
+    return whisperlite(path, threads, window)
+
+
+def openvino(path: str, threads: int) -> Engine:
+    os.environ["CI"] = "true"  # turns its telemetry off
+    from openvino_genai import WhisperPipeline
+
+    from whisperlite import read_audio
+
+    pipeline = WhisperPipeline(path, "CPU", INFERENCE_NUM_THREADS=threads)
+
+    def transcribe(audio: Any, language: str | None, beams: int, long: bool) -> str:
+        named = {"language": f"<|{language}|>"} if language else {}
+        samples = read_audio(audio) if isinstance(audio, str) else audio
+        settings: dict[str, Any] = {"task": "transcribe", "return_timestamps": long, **named}
+        return str(pipeline.generate(samples, num_beams=beams, **settings).texts[0])
 
     return transcribe
 
@@ -79,6 +107,10 @@ ENGINES: dict[str, Callable[[str, int], Engine]] = {
     "whisperlite": whisperlite,
     "whisperlite full": partial(whisperlite, window="full"),
     "whisperlite as batched": partial(whisperlite, as_batched=True),
+    "whisperlite no draft": partial(whisperlite, draft_length=0),
+    "whisperlite 72b42d0": released,
+    "whisperlite 72b42d0 full": partial(released, window="full"),
+    "OpenVINO": openvino,
     "faster-whisper": faster_whisper,
     "faster-whisper batched": partial(faster_whisper, batched=True),
     "whisper.cpp": whisper_cpp,

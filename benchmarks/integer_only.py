@@ -16,9 +16,9 @@ from ai_edge_quantizer import qtyping, quantizer
 import whisperlite
 from whisperlite.audio.reader import SAMPLE_RATE
 from whisperlite.bundle import DECODER, ENCODER, Bundle, open_bundle, write_manifest
-from whisperlite.clips import load_clips
+from whisperlite.bundle.contents import read_contents
 from whisperlite.evaluation import evaluate
-from whisperlite.inspection import read_contents
+from whisperlite.evaluation.clips import load_clips
 from whisperlite.network.interpreter import Signature
 from whisperlite.network.network import Network
 from whisperlite.transcription.recognizer import SplitRecognizer

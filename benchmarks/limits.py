@@ -31,17 +31,18 @@ def profile(network: Network, seconds: int) -> None:
     rows = len(audio.bias)
     mel = best(partial(network.log_mel, samples, 2 * rows))
     encoder = best(partial(network.encoder, samples, True)) - mel
-    project = best(partial(network.decoder.start, audio))
+    project = best(partial(network.decoder.open, audio))
+    state = network.decoder.open(audio)
     per_row = d.n_audio_layer * (12 * d.n_state + 2 * rows) + 6 * d.n_mels + 3 * d.n_state
     tokens = ids.start("en", "transcribe", timestamps=False)
 
     def steps(count: int) -> None:
         for _ in range(5):
             tokens.extend([400] * count)
-            network.decoder.logits([tokens], count)
+            state.logits([tokens], count)
 
     step, four = best(partial(steps, 1)) / 5, best(partial(steps, 4), 2) / 5
-    read = d.n_state * (d.n_text_layer * (14 * d.n_state + 8 * rows) + d.n_vocab // 2)
+    read = d.n_state * (d.n_text_layer * (14 * d.n_state + 2 * rows) + d.n_vocab // 2)
     print(
         f"{seconds} s, {rows} rows: log-mel {mel * 1e3:.0f} ms, encoder {encoder * 1e3:.0f} ms "
         f"({rows * per_row * d.n_state / encoder / 1e9:.0f} GMAC/s), "

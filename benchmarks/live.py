@@ -12,7 +12,7 @@ import numpy as np
 import whisperlite
 from whisperlite.audio.reader import SAMPLE_RATE, Samples
 from whisperlite.evaluation.metrics import compare
-from whisperlite.tables import table
+from whisperlite.evaluation.tables import table
 from workspace import THREADS, arguments, bundle, clips, cpu
 
 

@@ -11,11 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from whisperlite.atomic import write_file
 from whisperlite.bundle import open_bundle
+from whisperlite.cli.atomic import write_file
 from whisperlite_export.checkpoint import Checkpoint, Floats
-from workspace import MODELS, bundle
+from workspace import CLI, MODELS, ROOT, bundle
 
+RELEASE = "72b42d0"
+
+_OPTIMUM = "torch==2.13.0", "optimum-intel>=2.2,<3", "nncf>=3.4,<4"
 _GGML_NAMES = {
     r"\.layers\.": ".blocks.",
     r"self_attn_layer_norm": "attn_ln",
@@ -39,9 +42,41 @@ _MOSTLY_Q8_0 = 2007  # quantization version 2, file type 7
 
 
 def model_for(engine: str, model: str) -> Path:
+    if RELEASE in engine:
+        return released_bundle(model)
+    if engine == "OpenVINO":
+        return _openvino(model)
     if engine.startswith("faster-whisper"):
         return _ctranslate2(model)
     return _ggml(model) if engine.startswith("whisper.cpp") else bundle(model)
+
+
+def released_bundle(model: str, *flags: str) -> Path:
+    """Made by the released exporter, from git history."""
+    source = MODELS / "release"
+    path = MODELS / "-".join([model, RELEASE, *(flag.lstrip("-") for flag in flags)])
+    if not path.exists():
+        source.mkdir(parents=True, exist_ok=True)
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
+        subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+        export = ["export", f"openai/whisper-{model}", "-o", str(path), "--no-verify", *flags]
+        paths = os.pathsep.join(str(source / part) for part in ("runtime", "export"))
+        subprocess.run([*CLI, *export], check=True, env=os.environ | {"PYTHONPATH": paths})
+    return path
+
+
+def _openvino(model: str) -> Path:
+    """Its converter needs another transformers than ours, so it gets an environment of its own."""
+    path, programs = MODELS / f"{model}-openvino", MODELS / "optimum-intel" / "bin"
+    if (path / "openvino_tokenizer.xml").exists():
+        return path
+    if not (programs / "optimum-cli").exists():
+        subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
+        subprocess.run([programs / "pip", "install", "-q", *_OPTIMUM], check=True)
+    export = ["export", "openvino", "-m", f"openai/whisper-{model}", "--weight-format", "int8"]
+    no_telemetry = os.environ | {"CI": "true"}
+    subprocess.run([programs / "optimum-cli", *export, path], check=True, env=no_telemetry)
+    return path
 
 
 def _ctranslate2(model: str) -> Path:

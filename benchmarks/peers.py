@@ -1,4 +1,4 @@
-"""Whisperlite beside faster-whisper and whisper.cpp: same weights, threads and settings.
+"""Whisperlite beside its release and its peers: same weights, threads and settings.
 
 The engines take turns on every clip, so that a busy machine slows them alike.
 """
@@ -22,19 +22,20 @@ import numpy as np
 
 from chart import draw
 from peer_models import model_for
-from whisperlite.atomic import write_file
 from whisperlite.audio.activity import quietest_point
 from whisperlite.audio.reader import SAMPLE_RATE
-from whisperlite.clips import Clip
+from whisperlite.cli.atomic import write_file
+from whisperlite.evaluation.clips import Clip
 from whisperlite.evaluation.metrics import bootstrap, compare
-from whisperlite.tables import table
+from whisperlite.evaluation.tables import table
 from workspace import CLI, MODELS, ROOT, THREADS, arguments, clips, cpu, spaced, write_wav
 
 OURS, FULL, PLAIN = "whisperlite", "whisperlite full", "faster-whisper"
-GREEDY = (OURS, PLAIN, "faster-whisper batched", "whisper.cpp")
+RELEASED, NO_DRAFT = "whisperlite 72b42d0", "whisperlite no draft"
+GREEDY = (OURS, RELEASED, "OpenVINO", PLAIN, "faster-whisper batched", "whisper.cpp")
 RESULTS = MODELS / "peers.json"
 _WORKER = [sys.executable, str(Path(__file__).with_name("engines.py"))]
-_PACKAGES = "ai-edge-litert", "faster-whisper", "ctranslate2", "pywhispercpp"
+_PACKAGES = "ai-edge-litert", "openvino-genai", "faster-whisper", "ctranslate2", "pywhispercpp"
 
 
 @dataclass(frozen=True)
@@ -44,24 +45,22 @@ class Work:
     beams: int = 1
     long: bool = False
     detect: bool = False
-    cut: bool = False
 
 
 WORK = {
-    "utterances": Work(engines=(*GREEDY, FULL)),
+    "utterances": Work(engines=(*GREEDY, NO_DRAFT, FULL, f"{RELEASED} full")),
+    "commands": Work([("words", "")]),
+    "long-form": Work([("longform", "")], (*GREEDY, NO_DRAFT), long=True),
     "detection": Work([("multilingual", "")], detect=True),
-    "commands": Work(cut=True),
-    "long-form": Work([("longform", "")], (*GREEDY, "whisperlite as batched"), long=True),
-    "beam-5": Work(engines=(*GREEDY[:3], "whisper.cpp beam"), beams=5),
+    "beam-5": Work(engines=(*GREEDY[:5], "whisper.cpp beam"), beams=5),
     "all-speech": Work([("librispeech", ""), ("multilingual", "")], (OURS, FULL, PLAIN)),
-    "all-commands": Work([("librispeech", "")], (OURS, PLAIN), cut=True),
 }
 
 
 def run(work: Work, model: str, limit: int | None) -> dict[str, Any]:
     chosen = spaced([clip for folder, match in work.sets for clip in clips(folder, match)], limit)
     commands = {e: [*_WORKER, e, str(model_for(e, model)), str(THREADS)] for e in work.engines}
-    return _summary(chosen, in_turns(commands, chosen, work), work.cut)
+    return _summary(chosen, in_turns(commands, chosen, work))
 
 
 def in_turns(
@@ -79,7 +78,7 @@ def in_turns(
         }
         for index, clip in enumerate([chosen[0], *chosen]):  # the first round warms up
             samples = clip.read()
-            if work.cut or not index:
+            if not index:
                 samples = samples[: quietest_point(samples[: 3 * SAMPLE_RATE], SAMPLE_RATE)]
             np.save(scratch / "clip.npy", samples)
             language = None if work.detect else clip.language
@@ -93,18 +92,14 @@ def in_turns(
     return {engine: found[1:] for engine, found in answers.items()}
 
 
-def _summary(chosen: list[Clip], answers: dict[str, list[Any]], cut: bool) -> dict[str, Any]:
-    comparisons: dict[str, list[Any]] = {engine: [] for engine in answers}
-    for i, clip in enumerate(chosen):
-        # A cut clip's reference is the start of its transcript that suits all engines best.
-        words = clip.text.split()
-        texts = [" ".join(words[:n]) for n in range(1, 16)] if cut else [clip.text]
-        tried = [
-            [compare(t, a[i][0], clip.language or "en") for a in answers.values()] for t in texts
+def _summary(chosen: list[Clip], answers: dict[str, list[Any]]) -> dict[str, Any]:
+    comparisons = {
+        engine: [
+            compare(clip.text, answer[0], clip.language or "en")
+            for clip, answer in zip(chosen, found, strict=True)
         ]
-        best = min(tried, key=lambda row: sum(c.errors for c in row))
-        for engine, comparison in zip(answers, best, strict=True):
-            comparisons[engine].append(comparison)
+        for engine, found in answers.items()
+    }
     lengths, summary = [c.length for c in comparisons[OURS]], {}
     for engine, found in answers.items():
         errors = np.array([c.errors for c in comparisons[engine]])
@@ -166,7 +161,7 @@ def main() -> None:
     parser.add_argument(
         "--work", nargs="*", choices=[*WORK, "start-up"], default=[*WORK, "start-up"]
     )
-    parser.add_argument("--no-full", action="store_true", help="leave out our full window")
+    parser.add_argument("--without", nargs="*", default=[], help="engines whose name holds this")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "speed.png")
     args = parser.parse_args()
     setup = {"cpu": cpu(), "threads": THREADS} | {name: version(name) for name in _PACKAGES}
@@ -176,8 +171,9 @@ def main() -> None:
         for model in args.models:
             for name in args.work:
                 work, folder = WORK.get(name), Path(scratch)
-                if work and args.no_full:
-                    work = replace(work, engines=[e for e in work.engines if e != FULL])
+                if work:
+                    kept = [e for e in work.engines if not any(part in e for part in args.without)]
+                    work = replace(work, engines=kept)
                 found = run(work, model, args.limit) if work else start_up(model, folder)
                 rows[f"{name}, {model}"] = found
                 write_file(RESULTS, json.dumps({"setup": setup, "rows": rows}).encode())

@@ -6,7 +6,7 @@ import time
 
 import whisperlite
 from whisperlite.evaluation.metrics import bootstrap, compare
-from whisperlite.tables import table
+from whisperlite.evaluation.tables import table
 from workspace import THREADS, arguments, bundle, clips, cpu
 
 FORMS = {

@@ -6,7 +6,7 @@ import os
 
 from peers import Work, in_turns
 from whisperlite.evaluation.metrics import compare
-from whisperlite.tables import table
+from whisperlite.evaluation.tables import table
 from workspace import ROOT, THREADS, arguments, bundle, clips, cpu
 
 FORMS = {

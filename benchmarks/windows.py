@@ -11,8 +11,8 @@ import whisperlite
 from whisperlite import Model, Transcript
 from whisperlite.audio.reader import SAMPLE_RATE, Samples
 from whisperlite.bundle import open_bundle
-from whisperlite.clips import Clip
 from whisperlite.evaluation import evaluate
+from whisperlite.evaluation.clips import Clip
 from whisperlite.evaluation.metrics import compare
 from whisperlite.network.network import Network
 from workspace import THREADS, arguments, bundle, clips, spaced

@@ -12,7 +12,7 @@ import wave
 from pathlib import Path
 
 from whisperlite.audio.reader import SAMPLE_RATE, Samples
-from whisperlite.clips import Clip, load_clips
+from whisperlite.evaluation.clips import Clip, load_clips
 
 ROOT = Path(__file__).resolve().parents[1]
 MODELS = ROOT / "models" / "benchmarks"

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from huggingface_hub.constants import HF_HOME
 from hypothesis import settings
 
 import whisperlite
@@ -16,6 +17,14 @@ from whisperlite_export.checkpoint import Checkpoint
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests leave the user's cache alone, but share the checkpoints that are in it."""
+    os.environ.setdefault("HF_HOME", HF_HOME)
+    os.environ.setdefault("PIP_CACHE_DIR", os.path.expanduser("~/.cache/pip"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")

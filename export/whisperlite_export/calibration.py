@@ -13,7 +13,7 @@ from whisperlite import AudioError, DataError, Model
 from whisperlite.audio.features import N_SAMPLES
 from whisperlite.audio.reader import SAMPLE_RATE
 from whisperlite.bundle import Bundle
-from whisperlite.clips import Clip
+from whisperlite.evaluation.clips import Clip
 from whisperlite.network.interpreter import Signature, thread_count
 from whisperlite.network.network import Network
 from whisperlite.transcription.recognizer import SplitRecognizer
@@ -43,7 +43,7 @@ class _Ranges(dict[str, Statistics]):
 
 
 def calibrate(bundle: Bundle, clips: Sequence[Clip], head: str) -> dict[str, Statistics]:
-    """`bundle` has `calibration` graphs. The clips take turns in each mode of decoding."""
+    """`bundle` has observed graphs. The clips take turns in each mode of decoding."""
     ranges = _Ranges(head)
     model = Model(SplitRecognizer(Network(bundle, thread_count(None), ranges.observe)))
     problems, spoken, text = [], 0.0, None
@@ -58,6 +58,7 @@ def calibrate(bundle: Bundle, clips: Sequence[Clip], head: str) -> dict[str, Sta
         text = model.transcribe(
             samples,
             temperature=0,
+            draft_length=0,  # a rejected guess is no state that the model reaches
             timestamps=index % 2 == 0,
             window="full" if index % 8 == 1 else "fit",
             prompt=text if index % 4 == 2 else None,

@@ -17,11 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from whisperlite.bundle import Bundle, Dimensions, Manifest, write_manifest
+from whisperlite.bundle import Dimensions, Manifest
 from whisperlite.errors import first_line
-from whisperlite.inspection import read_contents
 
 from .errors import ExportError
+from .origins import recall
 from .source import Source
 from .vocabulary import Vocabulary
 
@@ -60,7 +60,7 @@ class Checkpoint:
         revision: str | None = None,
     ) -> None:
         self.source = source = Source(name, revision)
-        self._tokenizer = Source(tokenizer) if tokenizer else None
+        self.tokenizer_source = Source(tokenizer) if tokenizer else None
         self.config = source.json("config.json")
         if (kind := self.config.get("model_type")) != "whisper":
             found = f"its model_type is {kind!r}" if kind else "no config.json names a model_type"
@@ -74,7 +74,7 @@ class Checkpoint:
                 raise ExportError(
                     f"{name} has {key} {settings[key]!r}; only Whisper's {_DEFAULTS[key]!r} exports"
                 )
-        self.vocabulary = Vocabulary(self._tokenizer or source, settings)
+        self.vocabulary = Vocabulary(self.tokenizer_source or source, settings)
         self.dims = Dimensions(
             n_mels=settings["num_mel_bins"],
             n_vocab=settings["vocab_size"],
@@ -102,10 +102,14 @@ class Checkpoint:
     @classmethod
     def of(cls, manifest: Manifest, name: str | os.PathLike[str] | None = None) -> Checkpoint:
         """The checkpoint that a bundle came from, or `name` in its place."""
+        checkpoint, tokenizer = recall(manifest)
+        if not (name or checkpoint):
+            raise ExportError(
+                f"the bundle came from a folder named {manifest.checkpoint} that is not known on "
+                "this machine; give it with --checkpoint"
+            )
         revision = None if name else manifest.revision
-        found = cls(
-            name or manifest.checkpoint, manifest.tokenizer, manifest.decoder_layers, revision
-        )
+        found = cls(name or checkpoint, tokenizer, manifest.decoder_layers, revision)
         if found.dims != manifest.dims:
             raise ExportError(
                 f"{found.source.name} has another shape than the bundle; give the checkpoint that "
@@ -193,33 +197,14 @@ class Checkpoint:
             digest.update(self[name].astype("<f2").tobytes())
         return digest.hexdigest() if self.has_encoder else None
 
-    def manifest(self, precision: str, target: str, layout: str) -> Manifest:
-        """A bundle's description, as far as the checkpoint alone decides it."""
+    @property
+    def alignment_heads(self) -> list[tuple[int, int]]:
         layers, heads = self.dims.n_text_layer, self.dims.n_text_head
         named = [] if self.decoder_layers else self._settings.get("alignment_heads") or []
-        if not named or any(layer >= layers or head >= heads for layer, head in named):
-            # Whisper's default. Students often inherit a list that names their teacher's layers.
-            named = [[layer, head] for layer in range(layers // 2, layers) for head in range(heads)]
-        return Manifest(
-            checkpoint=self.source.label,
-            revision=self.source.revision,
-            precision=precision,
-            target=target,
-            layout=layout,
-            dims=self.dims,
-            tokens=self.vocabulary.ids,
-            alignment_heads=named,
-            encoder_id=None,
-            windows=[],
-            decoder_layers=self.decoder_layers,
-            tokenizer=self._tokenizer.label if self._tokenizer else None,
-        )
-
-    def seal(self, folder: Path, manifest: Manifest) -> Bundle:
-        """Complete a folder of graphs with the vocabulary and the manifest."""
-        self.vocabulary.write(folder, manifest)
-        signatures = {f.name: read_contents(f).signatures for f in sorted(folder.glob("*.tflite"))}
-        return write_manifest(folder, replace(manifest, signatures=signatures))
+        if named and all(layer < layers and head < heads for layer, head in named):
+            return [(layer, head) for layer, head in named]
+        # Whisper's default. Students often inherit a list that names their teacher's layers.
+        return [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
 
 
 def _open(path: Path) -> Loaders:

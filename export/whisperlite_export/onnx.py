@@ -17,7 +17,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 
 from whisperlite.audio.features import N_FRAMES
 from whisperlite.bundle import DECODER, ENCODER, Manifest
-from whisperlite.inspection import read_contents
+from whisperlite.bundle.contents import read_contents
 
 from .errors import ExportError
 from .quantizer import quantize_weights
@@ -65,7 +65,7 @@ def convert_onnx(source: Path, program: str, manifest: Manifest, folder: Path) -
             "environment's bin folder"
         )
     model = _convert(converter, encoder, {"input_features": [1, dims.n_mels, N_FRAMES]}, folder)
-    _rename(model, manifest.windows[0].signature("encode"))
+    _rename(model, manifest.static_windows[0].signature("encode"))
     flatbuffer_utils.write_model(model, folder / ENCODER)
 
     shapes = {"encoder_hidden_states": [1, dims.n_audio_ctx, dims.n_state]}

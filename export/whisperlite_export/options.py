@@ -9,11 +9,12 @@ from pathlib import Path
 
 from whisperlite import OptionError
 from whisperlite.audio.features import N_FRAMES
-from whisperlite.languages import language_code
+from whisperlite.bundle.manifest import Precision, Target
 from whisperlite.options import check_fields, option
+from whisperlite.text.languages import language_code
 
-LEGACY = "tflite-2.14"
-_LEGACY_FRAMES = [800, 1600, N_FRAMES]
+TFLITE_2_14 = "tflite-2.14"
+_STATIC_FRAMES = [800, 1600, N_FRAMES]
 
 Location = str | os.PathLike[str]
 
@@ -22,11 +23,14 @@ Location = str | os.PathLike[str]
 class ExportOptions:
     """The keyword arguments of `export`, and the flags of `whisperlite export`."""
 
-    precision: str = option(
+    precision: Precision = option(
         "int8", "how weights are stored", str, choices=("int8", "float32", "full-int8", "int4")
     )
-    target: str | None = option(
-        None, f"default: litert, or {LEGACY} for one file", str, choices=("litert", LEGACY)
+    target: Target | None = option(
+        None,
+        f"default: litert, or {TFLITE_2_14} for one file",
+        str,
+        choices=("litert", TFLITE_2_14),
     )
     seconds: float | None = option(None, "one static window of this length", float, low=1, high=30)
     calibration: Location | None = option(
@@ -58,7 +62,7 @@ class ExportOptions:
     def __post_init__(self) -> None:
         check_fields(self)
         object.__setattr__(
-            self, "target", self.target or (LEGACY if self.single_file else "litert")
+            self, "target", self.target or (TFLITE_2_14 if self.single_file else "litert")
         )
         if self.language is not None:
             object.__setattr__(self, "language", language_code(self.language))
@@ -77,7 +81,7 @@ class ExportOptions:
             return [2 * round(self.seconds * 50)]
         if self.single_file or self.onnx:
             return [N_FRAMES]
-        return _LEGACY_FRAMES if self.target == LEGACY else []
+        return _STATIC_FRAMES if self.target == TFLITE_2_14 else []
 
     def _conflicts(self) -> list[tuple[object, str]]:
         one, calibrated = self.single_file, self.precision == "full-int8"
@@ -85,13 +89,16 @@ class ExportOptions:
         reshaped = self.seconds is not None or self.student
         return [
             (one and not plain, f"--single-file cannot be {self.precision}; export the split form"),
-            (one and self.target != LEGACY, f"--single-file targets {LEGACY}; leave --target out"),
+            (
+                one and self.target != TFLITE_2_14,
+                f"--single-file targets {TFLITE_2_14}; leave --target out",
+            ),
             (one and self.student, "a student is a split bundle; leave --single-file out"),
             (calibrated and not self.calibration, "full-int8 needs speech; add --calibration DATA"),
             (self.calibration and not calibrated, "--calibration needs --precision full-int8"),
             (calibrated and self.student, "a student cannot be calibrated alone; use int8"),
             (
-                self.precision == "int4" and self.target == LEGACY,
+                self.precision == "int4" and self.target == TFLITE_2_14,
                 "TFLite 2.14 has no blockwise int4; use --target litert, or int8",
             ),
             (
@@ -100,7 +107,7 @@ class ExportOptions:
             ),
             (foreign and reshaped, "Hugging Face's graph takes 30 s only; use --graph fast"),
             (
-                self.onnx and (one or reshaped or not plain or self.target == LEGACY),
+                self.onnx and (one or reshaped or not plain or self.target == TFLITE_2_14),
                 "ONNX converts only to a split litert bundle in float32 or int8; ask for that",
             ),
         ]

@@ -32,6 +32,11 @@ class Source:
 
     @property
     def label(self) -> str:
+        """For a manifest, which travels: a folder's name without its path."""
+        return self._folder.resolve().name if self._folder else self.name
+
+    @property
+    def location(self) -> str:
         """A name that finds the checkpoint again from any working directory."""
         return str(self._folder.resolve()) if self._folder else self.name
 

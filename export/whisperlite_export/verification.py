@@ -17,12 +17,13 @@ from whisperlite.audio.reader import Samples
 from whisperlite.bundle import Bundle, open_bundle
 from whisperlite.decoding.filters import Filters
 from whisperlite.decoding.search import Search, sample
+from whisperlite.evaluation.tables import table
 from whisperlite.network.encoder import EncodedAudio
 from whisperlite.network.interpreter import thread_count
 from whisperlite.network.network import Network
-from whisperlite.tables import table
+from whisperlite.transcription.drafter import Drafter
 from whisperlite.transcription.one_file import OneFileRecognizer
-from whisperlite.transcription.window import Request
+from whisperlite.transcription.request import Request
 
 from .checkpoint import Checkpoint, Floats
 from .options import Location
@@ -42,20 +43,22 @@ class Differences:
     `mel` is the largest absolute difference. `encoder` and `logits` (its worst step) are the
     standard deviation of the difference over that of the reference. `margin` is the most
     by which the reference, given the bundle's tokens so far, preferred another token: at 0 both
-    decode to the same tokens.
+    decode to the same tokens. `fitted` is that margin for the path that users run: the fitted
+    window, timestamps and the model's own draft.
     """
 
     mel: float | None = None
     encoder: float | None = None
     logits: float | None = None
     margin: float | None = None
+    fitted: float | None = None
 
 
 TOLERANCES = {
-    "float32": Differences(1e-4, 1e-3, 1e-3, 0.01),
-    "int8": Differences(1e-4, 0.25, 0.35, 2.0),
-    "full-int8": Differences(1e-4, 0.5, 1.0, 6.0),
-    "int4": Differences(1e-4, 0.5, 1.0, 6.0),
+    "float32": Differences(1e-4, 1e-3, 1e-3, 0.01, 2.0),
+    "int8": Differences(1e-4, 0.25, 0.35, 2.0, 3.0),
+    "full-int8": Differences(1e-4, 0.5, 1.0, 6.0, 6.0),
+    "int4": Differences(1e-4, 0.5, 1.0, 6.0, 6.0),
 }
 _POOLED = TOLERANCES["int4"]  # a short window is an approximation in any precision
 _SCREENED = replace(TOLERANCES["int8"], logits=0.45)  # screening alone gives `logits` 0.25
@@ -109,13 +112,13 @@ def verify(
 
 def compare(bundle: Bundle, checkpoint: Checkpoint, audio: Sequence[Location]) -> Verification:
     manifest = bundle.manifest
-    length = manifest.windows[-1].frames * HOP if manifest.windows else N_SAMPLES
+    length = manifest.static_windows[-1].frames * HOP if manifest.static_windows else N_SAMPLES
     clips = [(Path(path).name, read_audio(path)[:length].copy()) for path in audio]
     checker = _Checker(bundle, checkpoint)
     checks = tuple(checker.check(*clip) for clip in tqdm(clips, leave=False, disable=None))
     if length < N_SAMPLES:
         return Verification(checks, _POOLED)
-    screened = manifest.precision == "int8" and not manifest.windows
+    screened = manifest.precision == "int8" and manifest.head == "screened"
     return Verification(checks, _SCREENED if screened else TOLERANCES[manifest.precision])
 
 
@@ -127,11 +130,10 @@ class _Checker:
 
         self._manifest, threads = bundle.manifest, thread_count(None)
         self._model: OneFileRecognizer | Network
-        if bundle.manifest.layout == "single-file":
+        if bundle.manifest.kind == "single-file":
             self._model = OneFileRecognizer(bundle.graph_files[0], bundle, threads)
         else:
             self._model = Network(bundle, threads)
-            self._model.load(self._model.has_encoder)
         self._reference: Reference = Reference(checkpoint)
 
     def check(self, name: str, samples: Samples) -> ClipCheck:
@@ -152,24 +154,48 @@ class _Checker:
         allowed[:, [*ids.suppress, *ids.control]] = allowed[0, ids.begin_suppress] = -math.inf
         margins = allowed.max(axis=1) - allowed[np.arange(len(tokens)), tokens]
         mel = float(np.abs(self._model.log_mel(samples) - features).max())
-        differences = Differences(mel, encoder, worst_step, float(margins.max()))
+        fitted = self._fitted_margin(samples, hidden, language)
+        differences = Differences(mel, encoder, worst_step, float(margins.max()), fitted)
         return ClipCheck(name, differences, len(tokens), int((margins == 0).sum()))
+
+    def _fitted_margin(self, samples: Samples, hidden: Floats, language: str) -> float | None:
+        """Of the first attempt, so that a retry on the full window cannot hide a fault."""
+        network, ids = self._model, self._manifest.tokens
+        if not (isinstance(network, Network) and network.has_encoder):
+            return None
+        prompt, filters = ids.start(language, "transcribe", timestamps=True), Filters(ids, True)
+        request = Request(samples, Options(draft_length=4), language, timestamps=True)
+        state = network.listen(samples, fit=True)
+        search = Search(state, prompt, (), filters, self._limit(prompt), request.options)
+        rounds = Drafter(network, None).rounds(request, search, None)
+        tokens = [step.token for step in sample(search, 0.0, (), rounds)]
+        expected = self._reference.logits(hidden, [*prompt, *tokens[:-1]])[len(prompt) - 1 :]
+        expected = expected.copy()
+        expected[:, [*ids.suppress, *ids.control, ids.no_timestamps]] = -math.inf
+        # Neighbouring timestamps share their probability, so only the text is judged.
+        margins = (
+            row.max() - row[t] for row, t in zip(expected, tokens, strict=True) if t <= ids.eot
+        )
+        return float(max(margins, default=math.inf))
+
+    def _limit(self, prompt: Sequence[int]) -> int:
+        return min(_MOST_TOKENS, self._manifest.dims.n_text_ctx - len(prompt))
 
     def _run_split(
         self, network: Network, samples: Samples, hidden: Floats
     ) -> tuple[str, list[int], Floats, float | None]:
         """A student without an encoder is given the reference's."""
-        ids, decoder = self._manifest.tokens, network.decoder
+        ids = self._manifest.tokens
         audio, error = EncodedAudio(hidden, np.zeros(len(hidden), np.float32)), None
         if network.has_encoder:
             audio, rows = network.encoder(samples, fit=False), -(-len(samples) // ROW_SAMPLES)
             error = _relative(audio.hidden[:rows], hidden[:rows])
-        decoder.start(audio)
-        first = decoder.logits([[ids.sot]])[0, 0]
+        state = network.decoder.open(audio)
+        first = state.logits([[ids.sot]])[0, 0]
         language = max(ids.languages, key=lambda code: first[ids.languages[code]], default="en")
         prompt = ids.start(language, "transcribe", timestamps=False)
-        limit = min(_MOST_TOKENS, self._manifest.dims.n_text_ctx - len(prompt))
-        search = Search(decoder, prompt, (), Filters(ids, False), limit, Options(full_scores=True))
+        options = Options(full_scores=True)
+        search = Search(state, prompt, (), Filters(ids, False), self._limit(prompt), options)
         steps = sample(search, 0.0, ())
         tokens, logits = [step.token for step in steps], np.array([step.raw for step in steps])
         return language, tokens, logits, error

@@ -13,7 +13,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from whisperlite import bundle
 from whisperlite.audio.features import N_FFT
 from whisperlite.audio.reader import SAMPLE_RATE
-from whisperlite.languages import NAMES
+from whisperlite.bundle.vocabulary import write_vocabulary
+from whisperlite.text.languages import NAMES
 
 from .errors import ExportError
 from .source import Source
@@ -63,9 +64,7 @@ class Vocabulary:
         byte_of, pieces = _byte_alphabet(), [b""] * self.ids.eot
         for token, index in self._vocab.items():
             pieces[index] = bytes(byte_of[character] for character in token)
-        bundle.write_vocabulary(
-            folder / manifest.vocabulary_file, mel_filters(self._n_mels), pieces
-        )
+        write_vocabulary(folder / manifest.vocabulary_file, mel_filters(self._n_mels), pieces)
 
 
 def _special_tokens(ids: dict[str, int], settings: dict[str, Any]) -> bundle.SpecialTokens:

@@ -1,7 +1,14 @@
 """Whisper speech recognition on LiteRT, with no TensorFlow."""
 
 from .audio.reader import read_audio
-from .errors import AudioError, BundleError, DataError, OptionError, WhisperliteError
+from .errors import (
+    AudioError,
+    BundleError,
+    CancelledError,
+    DataError,
+    OptionError,
+    WhisperliteError,
+)
 from .model import Model, load
 from .options import Options
 from .results import Caption, Hypothesis, Scores, Segment, Transcript, Window, Word
@@ -13,6 +20,7 @@ __version__ = "1.0.0"
 __all__ = [
     "AudioError",
     "BundleError",
+    "CancelledError",
     "Caption",
     "DataError",
     "Hypothesis",

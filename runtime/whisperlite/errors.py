@@ -21,6 +21,10 @@ class DataError(WhisperliteError):
     """A set of clips for evaluation or calibration cannot be used."""
 
 
+class CancelledError(WhisperliteError):
+    """The `cancel` event was set."""
+
+
 def first_line(error: BaseException) -> str:
     """A library's message, cut down to fit in one of ours."""
     text = getattr(error, "strerror", None) or str(error)

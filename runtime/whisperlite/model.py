@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Concatenate, Literal, ParamSpec, TypeVar
@@ -11,7 +10,7 @@ from typing import Concatenate, Literal, ParamSpec, TypeVar
 from .audio.activity import VoiceDetector
 from .audio.reader import SAMPLE_RATE, Audio, Reader, fill
 from .bundle import ENCODER, open_bundle
-from .decoding.drafts import DraftModel
+from .decoding.assistant import Assistant
 from .errors import BundleError, OptionError
 from .network.interpreter import thread_count
 from .network.network import Network
@@ -21,7 +20,7 @@ from .transcription.live import Stream
 from .transcription.one_file import OneFileRecognizer
 from .transcription.recognizer import SplitRecognizer
 from .transcription.recording import Engine, Recording
-from .transcription.window import Recognizer
+from .transcription.request import Recognizer
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,10 +34,10 @@ def _takes_options(
 
 
 class Model:
-    """A loaded bundle; make one with `load`. Threads may share it, and take turns by window."""
+    """A loaded bundle; make one with `load`. Threads may share it."""
 
     def __init__(self, recognizer: Recognizer) -> None:
-        self._engine = Engine(recognizer, VoiceDetector(), threading.Lock())
+        self._engine = Engine(recognizer, VoiceDetector())
 
     @_takes_options(Options)
     def transcribe(self, audio: Audio, **options: object) -> Transcript:
@@ -72,8 +71,7 @@ class Model:
         size = recognizer.max_samples
         with closing(iter(Reader(audio, sample_rate))) as blocks:
             samples = fill(next(blocks), blocks, size)[:size]
-        with self._engine.lock:
-            return recognizer.detect_language(samples, options)
+        return recognizer.detect_language(samples, options)
 
     def _recording(self, audio: Audio, options: dict[str, object]) -> Recording:
         return Recording(self._engine, audio, Options(**options))  # type: ignore[arg-type]
@@ -86,12 +84,12 @@ def load(
 ) -> Model:
     """Open a bundle. `threads` defaults to the usable cores; `draft` is a second bundle."""
     bundle, threads = open_bundle(path), thread_count(threads)
-    if bundle.manifest.layout == "single-file":
+    if bundle.manifest.kind == "single-file":
         if draft is not None:
             raise OptionError("a one-file model cannot take a draft; export a split bundle")
         return Model(OneFileRecognizer(bundle.graph_files[0], bundle, threads))
     if ENCODER not in bundle.manifest.files:
         raise BundleError(f"{path} is a student with no encoder; give it as its teacher's --draft")
     network = Network(bundle, threads)
-    paired = None if draft is None else DraftModel(Network(open_bundle(draft), threads), network)
-    return Model(SplitRecognizer(network, paired))
+    assistant = None if draft is None else Assistant(open_bundle(draft), network, threads)
+    return Model(SplitRecognizer(network, assistant))

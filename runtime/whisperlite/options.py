@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from .errors import OptionError
-from .languages import language_code
+from .text.languages import language_code
 
 T = TypeVar("T")
 
@@ -69,11 +70,14 @@ class Options:
     full_scores: bool = option(False, "keep every step's raw and processed logits", bool)
     draft_text: str | None = option(None, "expected text; speeds decoding up if right", str)
     draft_length: int | None = option(
-        None, "tokens to draft each round; else adaptive", int, low=0, high=448
+        None, "tokens to draft each round, 0 for none; else adaptive", int, low=0, high=448
     )
     sample_rate: int = option(16000, "rate of array or raw input", int, low=1000, high=768000)
     progress: Callable[[float, float | None], None] | None = option(
         None, "called after each window with the seconds done and, if known, the total", object
+    )
+    cancel: threading.Event | None = option(
+        None, "set it to stop the work before its next decoder call", threading.Event
     )
 
     def __post_init__(self) -> None:

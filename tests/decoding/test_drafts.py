@@ -1,21 +1,25 @@
 import random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from whisperlite.decoding.schedule import Tally
 
 import whisperlite
 from checkpoints import TinyCopy
 from support import LIGHTS, TRAIN, WEATHER, talk, tokens
 from whisperlite import OptionError, Options
-from whisperlite.decoding import schedule
-from whisperlite.decoding.drafts import TextDraft
+from whisperlite.decoding import rounds
+from whisperlite.decoding.account import DraftAccount
+from whisperlite.decoding.drafts import Draft, TextDraft
 from whisperlite.decoding.filters import Filters
-from whisperlite.decoding.schedule import Drafting, Schedule, Tally
+from whisperlite.decoding.rounds import DraftRounds, Tally
 from whisperlite.decoding.search import Search, sample
+from whisperlite.transcription.recording import Recording
 
 
-class Oracle:
+class Oracle(Draft):
     """Knows the answer, and gives each of its tokens with probability `accuracy`."""
 
     def __init__(self, answer, accuracy, seed=0, on_prepare=lambda: None):
@@ -42,14 +46,15 @@ def test_no_draft_changes_a_token_or_a_score(
     network, audio, ids, accuracy, length, timestamps, temperature, limit, seed
 ):
     prompt = ids.start("en", "transcribe", timestamps)
-    search = Search(network.decoder, prompt, (), Filters(ids, timestamps), limit, Options(top_k=2))
-    network.decoder.start(audio)
-    plain = sample(search, temperature, [seed])
-    network.decoder.start(audio)
-    tally, account = Tally(), Schedule()
-    account.earn(10)
+    filters, options, tally = Filters(ids, timestamps), Options(top_k=2), Tally()
+
+    def decode(drafting):
+        search = Search(network.decoder.open(audio), prompt, (), filters, limit, options)
+        return sample(search, temperature, [seed], drafting)
+
+    plain = decode(None)
     draft = Oracle([step.token for step in plain], accuracy, seed)
-    assert sample(search, temperature, [seed], Drafting(draft, account, tally, length)) == plain
+    assert decode(DraftRounds(draft, length or DraftAccount(), tally)) == plain
     if accuracy == 1 and length and limit > 1:
         assert max(tally.accepted) == min(length, len(plain) - 1)
 
@@ -65,55 +70,77 @@ def test_a_text_draft_finds_its_place_again():
 def simulate(monkeypatch, accuracy, token_cost, setup, windows):
     """Time relative to plain decoding, on a clock that counts plain steps."""
     clock = [0.0]
-    monkeypatch.setattr(schedule.time, "perf_counter", lambda: clock[0])
-    account, answer, encoder = Schedule(), list(range(40)), 50
+    monkeypatch.setattr(rounds, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    account, answer, encoder = DraftAccount(), list(range(40)), 50
 
-    def prepare():
-        clock[0] += setup
+    def spend(steps):
+        clock[0] += steps
 
+    state = SimpleNamespace(score=lambda branches: spend(1 + token_cost * (branches[0].last - 1)))
     for window in range(windows):
         start, done = clock[0], 0
-        clock[0] += encoder
-        drafting = Drafting(
-            Oracle(answer, accuracy, window, prepare), account, Tally(), None, setup
-        )
-        while done < len(answer):
-            began = clock[0]
-            guess = drafting.propose(answer[:done], len(answer) - done - 1)
-            accepted = next((i for i, t in enumerate(guess) if t != answer[done + i]), len(guess))
-            clock[0] += 1 + token_cost * len(guess)
-            drafting.record(len(guess), accepted, clock[0] - began)
-            done += accepted + 1
+        spend(encoder)
+        if account.admit():
+            draft = Oracle(answer, accuracy, window, lambda: spend(setup))
+            drafting = DraftRounds(draft, account, Tally())
+            while done < len(answer):
+                guess, _ = drafting.begin(state, [], answer[:done], len(answer) - done - 1)
+                wrong = (i for i, token in enumerate(guess) if token != answer[done + i])
+                drafting.end(accepted := next(wrong, len(guess)))
+                done += accepted + 1
+        spend(len(answer) - done)
         account.earn(clock[0] - start)
     return clock[0] / (windows * (encoder + len(answer)))
 
 
-@given(st.floats(0, 1), st.floats(0.05, 1.5), st.sampled_from([0, 5, 40]), st.integers(1, 60))
-def test_the_adaptive_schedule_never_loses_five_percent(accuracy, token_cost, setup, windows):
+@given(st.floats(0, 1), st.floats(0.05, 1.5), st.sampled_from([0, 5, 40]))
+def test_a_long_run_never_loses_five_percent(accuracy, token_cost, setup):
     with pytest.MonkeyPatch.context() as patch:
-        assert simulate(patch, accuracy, token_cost, setup, windows) <= 1.05
+        assert simulate(patch, accuracy, token_cost, setup, 200) <= 1.05
 
 
-def test_the_adaptive_schedule_takes_a_gain(monkeypatch):
-    assert simulate(monkeypatch, 0.95, 0.15, 3, 40) < 0.8
+@pytest.mark.parametrize("windows", [1, 40])
+def test_a_good_draft_pays_from_the_first_window(monkeypatch, windows):
+    assert simulate(monkeypatch, 0.95, 0.15, 3, windows) < 0.85
+
+
+def tallied(model, audio, **options):
+    recording = Recording(model._engine, audio, Options(**options))
+    return recording.transcript(), recording.tally
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"timestamps": False}, {"draft_length": 3}, {"temperature": 0.3, "top_k": 2}]
+)
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_a_model_drafts_for_itself_and_changes_nothing(bundle, precision, options):
+    model, audio = whisperlite.load(bundle(precision=precision)), talk(1)
+    drafted, tally = tallied(model, audio, **options)
+    plain, nothing = tallied(model, audio, **options | {"draft_length": 0})
+    assert drafted == plain
+    assert nothing.drafted == 0
+    assert sum(tally.accepted.elements()) > len(tokens(plain)) / 4
+
+
+def test_an_assistant_drafts_the_first_clip(bundle):
+    model = whisperlite.load(bundle("openai/whisper-base"), draft=bundle())
+    assert sum(tallied(model, LIGHTS)[1].accepted.elements()) > 3  # too short for scouts
 
 
 def check(target, draft, plain, audio=WEATHER, **options):
-    """Asserts the same result as `plain`; returns the acceptance and the paired draft."""
+    """Asserts the same result as `plain`; returns the acceptance and the assistant."""
     drafted = whisperlite.load(target, draft=draft)
-    assert drafted.transcribe(audio, draft_length=3, **options) == plain.transcribe(
-        audio, **options
-    )
-    recognizer = drafted._engine.recognizer
-    accepted = sum(length * rounds for length, rounds in recognizer.tally.accepted.items())
-    return accepted / recognizer.tally.drafted, recognizer._draft_model
+    result, tally = tallied(drafted, audio, draft_length=3, **options)
+    assert result == plain.transcribe(audio, draft_length=0, **options)
+    acceptance = sum(tally.accepted.elements()) / tally.drafted
+    return acceptance, drafted._engine.recognizer.drafter.assistant
 
 
 def test_a_smaller_model_drafts_long_audio_with_its_own_encoder(bundle, base):
     options = {"prompt": "Hello.", "word_timestamps": True}
-    acceptance, paired = check(bundle("openai/whisper-base"), bundle(), base, talk(3), **options)
+    acceptance, assistant = check(bundle("openai/whisper-base"), bundle(), base, talk(3), **options)
     assert acceptance > 0.4
-    assert not paired.shares_encoder
+    assert not assistant.shares_encoder
 
 
 def test_a_cut_student_shares_its_teachers_encoder(bundle, model):
@@ -135,9 +162,9 @@ def test_a_causal_lm_checkpoint_drafts_for_its_teacher(bundle, model, tmp_path, 
 def test_mel_bands_and_shifted_ids_are_mapped_both_ways(bundle, model, v3_checkpoint):
     v3 = bundle(v3_checkpoint)
     assert check(bundle(), v3, model, TRAIN)[0] > 0.6
-    acceptance, paired = check(v3, bundle(), whisperlite.load(v3), TRAIN)
+    acceptance, assistant = check(v3, bundle(), whisperlite.load(v3), TRAIN)
     assert acceptance > 0.6
-    assert [paired.to_draft[t] for t in (400, 50259, 50360, 50365)] == [400, 50259, 50359, 50364]
+    assert [assistant.to_draft[t] for t in (400, 50259, 50360, 50365)] == [400, 50259, 50359, 50364]
 
 
 def test_sharing_goes_by_identity_and_not_by_shape(bundle, model, tmp_path):

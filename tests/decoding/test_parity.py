@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import TINY, WEATHER, speech, tokens
+from support import LIGHTS, TINY, WEATHER, speech, tokens
 from whisperlite import read_audio
 
 EXACT = {"window": "full", "temperature": 0, "language": "en", "vad": False}
@@ -46,9 +46,9 @@ def pytorch(reference):
     return generate
 
 
-@pytest.mark.parametrize("beams", [1, 2, 5])
-def test_sequences_equal_tensorflows(exact, reference, beams):
-    samples = read_audio(WEATHER)
+@pytest.mark.parametrize(("clip", "beams"), [(WEATHER, 1), (LIGHTS, 2), (WEATHER, 5)])
+def test_sequences_equal_tensorflows(exact, reference, clip, beams):
+    samples = read_audio(clip)
     ours = tokens(exact.transcribe(samples, timestamps=False, beam_size=beams, **EXACT))
     features = reference.features(samples)[None]
     theirs = reference.generate(features, "en", "transcribe", num_beams=beams, max_length=32)

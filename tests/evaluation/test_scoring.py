@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from support import LIGHTS, SAMPLES, WEATHER, WEATHER_TEXT, run
+from support import LIGHTS, SAMPLES, WEATHER, WEATHER_TEXT, run, silence, write_audio
 from whisperlite import DataError
 from whisperlite.evaluation import Clip, evaluate, load_clips
 from whisperlite.evaluation.metrics import Comparison, bootstrap, compare
@@ -122,13 +122,21 @@ def test_bench_reports_each_draft_length(bundle, tmp_path):
         "--draft-lengths", "2,4", *files,
     )  # fmt: skip
     rows = json.loads((tmp_path / "r.json").read_text())
-    assert (status, len(output.splitlines())) == (0, 5)
+    assert (status, len(output.splitlines())) == (0, 6)
     assert [(r["draft_length"], r["mismatches"]) for r in rows] == [
         ("plain", 0),
         ("2", 0),
         ("4", 0),
         ("adaptive", 0),
+        ("self-drafting", 0),
     ]
     assert rows[2]["acceptance"] == 1
     assert rows[2]["accepted_lengths"]["4"] > 5
     assert (tmp_path / "r.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_bench_survives_a_run_with_nothing_to_draft(bundle, tmp_path):
+    write_audio(tmp_path / "quiet.wav", silence(2))
+    status, output, log = run("bench", "--model", bundle(), "--data", tmp_path)
+    assert (status, log) == (0, "")
+    assert "self-drafting  0.00       1.00" in output

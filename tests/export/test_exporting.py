@@ -10,8 +10,9 @@ from checkpoints import TinyCopy
 from support import CLI, SAMPLES, TINY, TRAIN, WEATHER, WEATHER_TEXT, run, speech, tokens, wer
 from whisperlite import DataError, OptionError
 from whisperlite.bundle import read_manifest
-from whisperlite.gpu_analyzer import gpu_objections
-from whisperlite.inspection import read_contents
+from whisperlite.bundle.contents import read_contents
+from whisperlite.cli.gpu_analyzer import gpu_objections
+from whisperlite.network import pooling
 from whisperlite_export import ExportError, ExportOptions, export, exporter, verify
 from whisperlite_export.graph import flatbuffer
 
@@ -21,6 +22,18 @@ def test_export_checks_itself_and_shows_no_framework_noise(tmp_path):
     assert (status, output) == (0, "")
     assert "comparing with TensorFlow" in log
     assert all(line.startswith("whisperlite: ") for line in log.splitlines())
+
+
+def test_float32_has_the_references_tokens_on_the_samples(bundle):
+    result = verify(bundle(precision="float32"), sorted(SAMPLES.glob("*.mp3")))
+    assert result.passed
+    assert [clip.agreeing for clip in result.clips] == [clip.tokens for clip in result.clips]
+
+
+def test_the_check_covers_the_fitted_window(bundle, monkeypatch):
+    monkeypatch.setattr(pooling, "pool", lambda table, sizes: table[::-1][: len(sizes)].copy())
+    (failure,) = verify(bundle()).failures
+    assert failure.startswith("fitted")
 
 
 def test_float32_has_the_references_tokens_on_real_speech(bundle):

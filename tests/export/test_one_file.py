@@ -1,6 +1,4 @@
 import json
-import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +6,9 @@ import pytest
 
 import whisperlite
 from checkpoints import TinyCopy
-from support import LIGHTS, TINY, WEATHER, WEATHER_TEXT, talk, tokens, wer
+from support import LIGHTS, TINY, WEATHER, WEATHER_TEXT, onnx_flags, talk, tokens, wer
 from whisperlite import OptionError, read_audio
-from whisperlite.inspection import read_contents
+from whisperlite.bundle.contents import read_contents
 from whisperlite_export import export, verify
 
 EXACT = {"window": "full", "timestamps": False, "temperature": 0}
@@ -118,12 +116,7 @@ def test_hugging_faces_generate_converts_and_agrees(bundle, app, precision):
 @pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_an_optimum_onnx_export_becomes_a_bundle(tmp_path, precision):
-    onnx, program = (
-        os.environ.get("WHISPERLITE_ONNX"),
-        os.environ.get("WHISPERLITE_ONNX2TF", "onnx2tf"),
-    )
-    if not (onnx and shutil.which(program)):
-        pytest.skip("needs WHISPERLITE_ONNX and WHISPERLITE_ONNX2TF: see docs/onnx.md")
+    _, onnx, _, program = onnx_flags()
     folder = export(onnx, tmp_path, onnx2tf=program, precision=precision)
     assert verify(folder, checkpoint=TINY).passed
     assert wer(WEATHER_TEXT, whisperlite.load(folder).transcribe(WEATHER).text) < 0.1

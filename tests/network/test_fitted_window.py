@@ -12,7 +12,7 @@ from whisperlite.network.interpreter import GraphFile
 
 @given(st.integers(1, 1500))
 def test_rows_cover_the_window_and_leave_the_speech_alone(speech_rows):
-    sizes = pooling.row_sizes(speech_rows, 1500)
+    sizes = pooling.row_sizes(speech_rows, pooling.POOLING)
     assert sizes.sum() == 1500
     assert (sizes[:speech_rows] == 1).all()
     table = np.arange(1500, dtype=np.float32)[:, None]
@@ -21,7 +21,7 @@ def test_rows_cover_the_window_and_leave_the_speech_alone(speech_rows):
 
 @given(st.integers(1, 140))
 def test_a_short_clip_spends_its_spare_rows_on_shorter_runs(speech_rows):
-    sizes = pooling.row_sizes(speech_rows, 1500)
+    sizes = pooling.row_sizes(speech_rows, pooling.POOLING)
     assert len(sizes) <= 256
     assert sizes.max() < 16
 
@@ -33,11 +33,16 @@ def test_fit_hears_the_same_words_on_far_fewer_rows(model):
     assert full.windows[0].audio_rows == 1500
 
 
-def test_the_stock_signature_is_the_full_window(bundle, network):
+def test_the_stock_signature_is_the_elastic_one_with_nothing_pooled(bundle, network):
     samples = whisperlite.read_audio(WEATHER)
-    stock = GraphFile(bundle() / "encoder.tflite", 2).signature("serving_default")
-    hidden = stock.run(input_features=network.log_mel(samples)[None])["hidden"][0]
-    np.testing.assert_allclose(hidden, network.encoder(samples, fit=False).hidden, atol=1e-4)
+    file = GraphFile(bundle() / "encoder.tflite", 2)
+    elastic = file.signature("encode").run(
+        input_features=network.log_mel(samples)[None],
+        row_positions=file.signature("positions").run()["positions"],
+        audio_bias=np.zeros(1500, np.float32),
+    )
+    stock = network.encoder(samples, fit=False).hidden
+    np.testing.assert_allclose(elastic["hidden"][0], stock, atol=1e-4)
 
 
 def test_running_on_after_a_fragment_is_decoded_again_on_the_full_window(model, monkeypatch):
@@ -73,7 +78,7 @@ def test_a_loop_is_decoded_again_on_the_full_window(exact, monkeypatch):
     options = {"temperature": 0, "timestamps": False, "language": "en"}
     full = exact.transcribe(LIGHTS, window="full", **options)
     # Cutting the padding off, where pooling would keep it, makes Whisper loop.
-    monkeypatch.setattr(pooling, "row_sizes", lambda rows, total: np.ones(rows, np.int64))
+    monkeypatch.setattr(pooling, "row_sizes", lambda rows, rule: np.ones(rows, np.int64))
     monkeypatch.setattr(pooling, "pool", lambda table, sizes: table[: len(sizes)])
     retried = exact.transcribe(LIGHTS, **options)
     assert retried.windows[0].audio_rows == 1500

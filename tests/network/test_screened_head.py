@@ -19,9 +19,9 @@ def logits(bundle, model, ids):
 
     said = model.transcribe(WEATHER).windows[0].hypotheses[0].tokens
     network = Network(open_bundle(bundle()), 2, keep)
-    network.decoder.start(network.encoder(read_audio(WEATHER), fit=True))
+    state = network.listen(read_audio(WEATHER), fit=True)
     sequence = [*ids.start("en", "transcribe", timestamps=True), *said[:-1]]
-    ours = network.decoder.logits([sequence], len(sequence))[0]
+    ours = state.logits([sequence], len(sequence))[0]
     return ours, np.concatenate(states) @ Checkpoint(TINY)[f"{EMBEDDING}.weight"].T
 
 

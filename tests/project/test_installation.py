@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from support import ROOT, WEATHER
+from support import ROOT, SAMPLES, WEATHER
 
 
 def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(bundle, tmp_path):
@@ -20,7 +20,13 @@ def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(bun
         "cold and clear"
         in run(programs / "whisperlite", "transcribe", WEATHER, "--model", bundle()).stdout
     )
-    for command, extra in (("export", "export"), ("evaluate", "eval")):
-        refused = run(programs / "whisperlite", command, "x")
+    needs = {"export": ["export", "x"], "eval": ["evaluate", bundle(), "--data", SAMPLES]}
+    for extra, command in needs.items():
+        refused = run(programs / "whisperlite", *command)
         assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
         assert f".[{extra}]" in refused.stderr
+
+
+def test_the_top_level_holds_only_the_public_surface():
+    modules = {path.stem for path in (ROOT / "runtime" / "whisperlite").glob("[!_]*.py")}
+    assert modules == {"errors", "model", "options", "results", "writers"}

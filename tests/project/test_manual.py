@@ -32,7 +32,10 @@ def test_the_notebooks_run(name, expected, tmp_path):
 @pytest.mark.parametrize("options", [whisperlite.Options, whisperlite_export.ExportOptions])
 def test_every_option_is_in_the_manual(options):
     manual = (ROOT / "docs" / "cli.md").read_text()
-    flags = {"--" + field.name.replace("_", "-") for field in fields(options)} - {"--progress"}
+    flags = {"--" + field.name.replace("_", "-") for field in fields(options)} - {
+        "--progress",
+        "--cancel",
+    }
     assert {
         flag for flag in flags if not re.search(f"`(--no-{flag[2:]}|{flag})[ `]", manual)
     } == set()

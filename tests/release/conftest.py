@@ -19,7 +19,8 @@ def released(tmp_path_factory):
     if archive.returncode and not os.environ.get("CI"):
         pytest.skip(f"needs commit {RELEASE}: run `git fetch --unshallow` in a clone")
     folder = tmp_path_factory.mktemp("release")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     paths = os.pathsep.join(str(folder / part) for part in ("runtime", "export"))
 
     def run(*arguments):

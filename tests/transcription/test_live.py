@@ -3,7 +3,7 @@ import pytest
 
 from support import RATE, WEATHER, WEATHER_TEXT, silence, speech, talk, wer
 from whisperlite import read_audio
-from whisperlite.clips import load_clips
+from whisperlite.evaluation.clips import load_clips
 
 
 def captions(stream, audio, size):

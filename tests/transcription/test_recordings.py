@@ -21,7 +21,7 @@ from support import (
     write_audio,
 )
 from whisperlite import read_audio
-from whisperlite.clips import load_clips
+from whisperlite.evaluation.clips import load_clips
 from whisperlite.transcription.segments import Span, split
 
 

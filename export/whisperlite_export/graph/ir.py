@@ -31,6 +31,9 @@ class Quantization:
     scale: NDArray[np.float32]
 
 
+UNSCALED = Quantization(np.ones(1, np.float32))
+
+
 @dataclass(eq=False)
 class Tensor:
     shape: Shape
@@ -87,7 +90,8 @@ class Graph:
     ops: list[Op] = field(default_factory=list)
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike = np.float32) -> Tensor:
-        self.inputs[name] = Tensor(shape, np.dtype(dtype), name)
+        quantization = UNSCALED if np.dtype(dtype) == np.int8 else None
+        self.inputs[name] = Tensor(shape, np.dtype(dtype), name, quantization=quantization)
         return self.inputs[name]
 
     def output(self, name: str, tensor: Tensor) -> None:
@@ -120,11 +124,37 @@ class Graph:
     def mul(self, a: Operand, b: Operand) -> Tensor:
         return self.binary("MUL", a, b)
 
-    def mean(self, x: Tensor) -> Tensor:
-        return self._reduce("MEAN", x, len(x.shape) - 1)
+    def sub(self, a: Operand, b: Operand) -> Tensor:
+        return self.binary("SUB", a, b)
+
+    def div(self, a: Operand, b: Operand) -> Tensor:
+        return self.binary("DIV", a, b)
+
+    def mean(self, x: Tensor, axis: int = -1) -> Tensor:
+        return self._reduce("MEAN", x, axis % len(x.shape))
+
+    def sum(self, x: Tensor, axis: int) -> Tensor:
+        return self._reduce("SUM", x, axis)
 
     def max(self, x: Tensor, axis: int) -> Tensor:
         return self._reduce("REDUCE_MAX", x, axis)
+
+    def quantize(self, x: Tensor) -> Tensor:
+        """To the nearest int8."""
+        result = self.op("QUANTIZE", [x], x.shape, np.int8)
+        result.quantization = UNSCALED
+        return result
+
+    def dequantize(self, x: Tensor) -> Tensor:
+        return self.op("DEQUANTIZE", [x], x.shape, version=2)
+
+    def _move(self, name: str, inputs: Sequence[Operand], shape: Shape, **options: Any) -> Tensor:
+        """An op that rearranges its first input's values. Each has a version 2 for int8."""
+        x = as_tensor(inputs[0])
+        version = 2 if x.dtype == np.int8 and name != "RESHAPE" else 1
+        result = self.op(name, inputs, shape, x.dtype, version, **options)
+        result.quantization = x.quantization
+        return result
 
     def _reduce(self, name: str, x: Tensor, axis: int) -> Tensor:
         shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
@@ -138,15 +168,22 @@ class Graph:
         shape = (*_broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2], columns)
         return self.op("BATCH_MATMUL", [a, b], shape, adjY=transpose_b)
 
+    def int8_matmul(self, a: Tensor, b: Tensor, step: float) -> Tensor:
+        """`a` times `b` transposed, all in int8: the result is in multiples of `step`."""
+        shape = (*a.shape[:-1], b.shape[-2])
+        result = self.op("BATCH_MATMUL", [a, b], shape, np.int8, 2, adjY=True)
+        result.quantization = Quantization(np.full(1, step, np.float32))
+        return result
+
     def reshape(self, x: Tensor, *shape: int) -> Tensor:
         """-1 stands for the elastic dimension: computed shapes would leave XNNPACK."""
         rest = _derived(math.prod(x.shape) // abs(math.prod(shape)), x.shape)
         result = tuple(rest if n == -1 else n for n in shape)
         target = [-1 if isinstance(n, Elastic) else n for n in result]
-        return self.op("RESHAPE", [x, np.array(target, np.int32)], result, x.dtype)
+        return self._move("RESHAPE", [x, np.array(target, np.int32)], result)
 
     def transpose(self, x: Tensor, *order: int) -> Tensor:
-        return self.op("TRANSPOSE", [x, np.array(order)], tuple(x.shape[i] for i in order), x.dtype)
+        return self._move("TRANSPOSE", [x, np.array(order)], tuple(x.shape[i] for i in order))
 
     def concat(self, parts: Sequence[Operand], axis: int) -> Tensor:
         tensors = [as_tensor(part) for part in parts]
@@ -158,12 +195,12 @@ class Graph:
         sizes = [tensor.shape[axis] for tensor in tensors]
         shape = list(tensors[0].shape)
         shape[axis] = _derived(sum(sizes), sizes)
-        return self.op("CONCATENATION", tensors, tuple(shape), tensors[0].dtype, axis=axis)
+        return self._move("CONCATENATION", tensors, tuple(shape), axis=axis)
 
     def split(self, x: Tensor, count: int, axis: int) -> list[Tensor]:
         if count == 1:
             return [x]
-        if count > _WIDEST:
+        if count > _WIDEST or x.dtype == np.int8:
             size = x.shape[axis] // count
             return [self.slice(x, axis, i * size, size) for i in range(count)]
         shape = (*x.shape[:axis], x.shape[axis] // count, *x.shape[axis + 1 :])
@@ -175,19 +212,22 @@ class Graph:
         begin = [start if i == axis else 0 for i in range(len(x.shape))]
         shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
         if not any(isinstance(n, Elastic) for n in shape):
-            return self.op("SLICE", [x, np.array(begin), np.array(shape)], shape, x.dtype)
+            return self._move("SLICE", [x, np.array(begin), np.array(shape)], shape)
         end = [start + size if i == axis else 0 for i in range(len(shape))]
         whole = (1 << len(shape)) - 1 - (1 << axis)
         bounds = np.array(begin), np.array(end), np.ones(len(shape), np.int32)
-        return self.op(
-            "STRIDED_SLICE", [x, *bounds], shape, x.dtype, beginMask=whole, endMask=whole
-        )
+        return self._move("STRIDED_SLICE", [x, *bounds], shape, beginMask=whole, endMask=whole)
 
     def gather(self, table: Operand, indices: Tensor) -> Tensor:
         table = as_tensor(table)
         version = 2 if table.dtype == np.int8 else 1
         shape = (*indices.shape, *table.shape[1:])
         return self.op("GATHER", [table, indices], shape, table.dtype, version)
+
+    def pick(self, x: Tensor, indices: Tensor) -> Tensor:
+        """From each row of `x`, the entries that the same row of `indices` names."""
+        shape = (*indices.shape, *x.shape[2:])
+        return self.op("GATHER", [x, indices], shape, x.dtype, 5, axis=1, batchDims=1)
 
     def top_k(self, x: Tensor, count: int) -> Tensor:
         """Where the largest of each row are."""

@@ -28,9 +28,9 @@ def _times_in_place(g: Graph, x: Tensor, cache: Tensor) -> Tensor:
 
 
 def attend_to_audio(
-    g: Graph, queries: Tensor, audio: Cache, bias: Tensor | None, legacy: bool
+    g: Graph, queries: Tensor, audio: Cache, bias: Tensor | None, for_2_14: bool
 ) -> Tensor:
-    times = _times if legacy else _times_in_place
+    times = _times if for_2_14 else _times_in_place
     scores = times(g, queries, audio.keys)
     return times(g, g.softmax(g.add(scores, bias) if bias else scores), audio.values)
 
@@ -64,8 +64,8 @@ def _elastic(g: Graph, mask: Tensor) -> Callable[[Tensor, Cache, Cache], Tensor]
     def attend(queries: Tensor, past: Cache, new: Cache) -> Tensor:
         scores = g.concat([_times_in_place(g, queries, past.keys), _times(g, queries, new.keys)], 2)
         scores = g.add(scores, mask)
-        weights = g.unary("EXP", g.binary("SUB", scores, g.max(scores, 2)))
+        weights = g.unary("EXP", g.sub(scores, g.max(scores, 2)))
         attended = _times_in_place(g, weights, g.concat([past.values, new.values], 2))
-        return g.binary("DIV", attended, _times(g, weights, ones))
+        return g.div(attended, _times(g, weights, ones))
 
     return attend

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..checkpoint import Floats
-from ..graph.ir import Graph, Quantization, Tensor, constant
-from .dense import INT8, UNSCALED, Dense, DynamicDense, dequantize
+from ..graph.ir import UNSCALED, Graph, Quantization, Tensor, constant
+from .dense import INT8, Dense, DynamicDense
 
 _EXPONENTS = np.linspace(0.3, 1, 8, dtype=np.float32)
 
@@ -96,10 +96,9 @@ class StaticDense(DynamicDense):
 
     def __call__(self, g: Graph, x: Tensor) -> Tensor:
         x = g.mul(g.add(x, self._centre), self._shrink)
-        x = g.op("QUANTIZE", [x], x.shape, np.int8)
-        y = self._apply(g, x, version=5)
-        x.quantization = y.quantization = UNSCALED
-        return g.add(g.mul(dequantize(g, y), self._step), self._offset)
+        y = self._apply(g, g.quantize(x), version=5)
+        y.quantization = UNSCALED
+        return g.add(g.mul(g.dequantize(y), self._step), self._offset)
 
     def lookup(self, g: Graph, tokens: Tensor) -> Tensor:
         return g.mul(super().lookup(g, tokens), self._shrink)

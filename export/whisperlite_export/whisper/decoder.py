@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whisperlite.bundle import Dimensions, StaticWindow
-from whisperlite.network.decoder import MAX_TOKENS, PROJECT_ROWS
+from whisperlite.bundle import Dimensions
+from whisperlite.network.graphs import MAX_TOKENS, PROJECT_ROWS
 
 from ..graph.ir import Elastic, Graph, Tensor
+from . import int8_attention
 from .attention import Cache, attend_to_audio, text_attention
+from .int8_attention import Int8Cache
 from .layers import Layers
 
 
@@ -21,9 +23,9 @@ class Decoded(NamedTuple):
     cross_queries: list[Tensor]
 
 
-def decoder_graphs(layers: Layers, windows: list[StaticWindow]) -> list[Graph]:
+def decoder_graphs(layers: Layers) -> list[Graph]:
     """Elastic sizes start at their largest, so that no later resize has to move the arena."""
-    dims = layers.checkpoint.dims
+    dims, windows = layers.checkpoint.dims, layers.manifest.static_windows
     count = 1 if windows else Elastic(MAX_TOKENS)
     graphs = []
     for window in reversed(windows):
@@ -35,7 +37,8 @@ def decoder_graphs(layers: Layers, windows: list[StaticWindow]) -> list[Graph]:
     if not windows:
         sizes = Elastic(dims.n_audio_ctx), Elastic(dims.n_text_ctx), count
         graphs.append(_decode_graph(layers, "decode", *sizes))
-        graphs.append(_project_graph(layers, "project", Elastic(PROJECT_ROWS)))
+        rows = dims.n_audio_ctx if layers.int8_attention else PROJECT_ROWS
+        graphs.append(_project_graph(layers, "project", Elastic(rows)))
     head = Graph("logits")
     for name, tensor in layers.head(head, head.input("hidden", (count, dims.n_state))).items():
         head.output(name, tensor)
@@ -43,7 +46,7 @@ def decoder_graphs(layers: Layers, windows: list[StaticWindow]) -> list[Graph]:
 
 
 def cache_inputs(g: Graph, dims: Dimensions, name: str, rows: int) -> list[Cache]:
-    heads, size = dims.n_text_head, dims.n_state // dims.n_text_head
+    heads, size = dims.n_text_head, dims.head_size
     return [
         Cache(
             g.input(f"{name}_keys_{i}", (heads, rows, size)),
@@ -53,12 +56,32 @@ def cache_inputs(g: Graph, dims: Dimensions, name: str, rows: int) -> list[Cache
     ]
 
 
+def _int8_cache_inputs(g: Graph, dims: Dimensions, rows: int) -> list[Int8Cache]:
+    heads, size = dims.n_text_head, dims.head_size
+    small = {"key_scale": size, "key_reach": 1, "value_scale": size, "value_mean": size}
+    return [
+        Int8Cache(
+            g.input(f"cross_keys_{i}", (heads, rows, size), np.int8),
+            g.input(f"cross_values_{i}", (heads, size, rows), np.int8),
+            *(g.input(f"cross_{name}_{i}", (heads, 1, width)) for name, width in small.items()),
+        )
+        for i in range(dims.n_text_layer)
+    ]
+
+
+def audio_inputs(g: Graph, layers: Layers, rows: int) -> Sequence[Cache | Int8Cache]:
+    dims = layers.checkpoint.dims
+    if layers.int8_attention:
+        return _int8_cache_inputs(g, dims, rows)
+    return cache_inputs(g, dims, "cross", rows)
+
+
 def _project_graph(layers: Layers, name: str, rows: int) -> Graph:
     g = Graph(name)
     hidden = g.input("hidden", (1, rows, layers.checkpoint.dims.n_state))
     for i, cache in enumerate(project(g, layers, hidden)):
-        g.output(f"cross_keys_{i}", cache.keys)
-        g.output(f"cross_values_{i}", cache.values)
+        for part, tensor in cache._asdict().items():
+            g.output(f"cross_{part}_{i}", tensor)
     return g
 
 
@@ -66,11 +89,12 @@ def _decode_graph(layers: Layers, name: str, rows: int, capacity: int, count: in
     # The arena holds inputs in this order. What is resized most often comes last, so that a
     # resize leaves the caches before it where they are.
     g, dims = Graph(name), layers.checkpoint.dims
-    cross = cache_inputs(g, dims, "cross", rows)
-    bias = g.input("audio_bias", (rows,))
+    cross, shared = audio_inputs(g, layers, rows), layers.manifest.audio_bias == "shared"
+    bias = g.input("audio_bias", (rows,)) if shared else None
     past = cache_inputs(g, dims, "self", capacity)
     tokens, positions = (g.input(key, (count,), np.int32) for key in ("tokens", "positions"))
     mask = g.input("mask", (count, type(count)(capacity + count)))
+    bias = bias or g.input("audio_bias", (count, rows))
     hidden, new, queries = decode(g, layers, tokens, positions, mask, past, cross, bias)
     g.output("hidden", hidden)
     g.output("new_keys", _stack(g, [cache.keys for cache in new]))
@@ -93,12 +117,16 @@ def _cache(g: Graph, keys: Tensor, values: Tensor, dims: Dimensions) -> Cache:
     return Cache(_heads(g, keys, dims, 1, 0, 2), _heads(g, values, dims, 1, 2, 0))
 
 
-def project(g: Graph, layers: Layers, hidden: Tensor) -> list[Cache]:
-    dims, caches = layers.checkpoint.dims, []
+def project(g: Graph, layers: Layers, hidden: Tensor) -> list[Cache | Int8Cache]:
+    dims, caches = layers.checkpoint.dims, list[Cache | Int8Cache]()
     for i in range(dims.n_text_layer):
         name = f"decoder.layers.{i}.encoder_attn"
         keys, values = (layers.dense(g, hidden, f"{name}.{part}_proj") for part in "kv")
-        caches.append(_cache(g, keys, values, dims))
+        if layers.int8_attention:
+            by_head = (g.reshape(x, -1, dims.n_text_head, dims.head_size) for x in (keys, values))
+            caches.append(int8_attention.quantize_cache(g, *by_head))
+        else:
+            caches.append(_cache(g, keys, values, dims))
     return caches
 
 
@@ -109,7 +137,7 @@ def decode(
     positions: Tensor,
     mask: Tensor,
     past: Sequence[Cache],
-    cross: Sequence[Cache],
+    cross: Sequence[Cache | Int8Cache],
     audio_bias: Tensor | None,
 ) -> Decoded:
     """`mask` has a column for each row of `past`, then one for each of `tokens`."""
@@ -133,7 +161,13 @@ def decode(
 
         name = f"decoder.layers.{i}.encoder_attn"
         queries = layers.dense(g, layers.norm(g, x, f"{name}_layer_norm"), f"{name}.q_proj")
-        cross_queries.append(_heads(g, queries, dims, 1, 0, 2))
-        attended = attend_to_audio(g, cross_queries[i], cross[i], audio_bias, layers.legacy)
+        queries, audio = _heads(g, queries, dims, 1, 0, 2), cross[i]
+        if isinstance(audio, Int8Cache):
+            assert audio_bias is not None
+            queries = g.mul(queries, audio.key_scale)
+            attended = int8_attention.attend(g, queries, audio, audio_bias)
+        else:
+            attended = attend_to_audio(g, queries, audio, audio_bias, layers.for_2_14)
+        cross_queries.append(queries)
         x = layers.mlp(g, add_attended(x, attended, name), f"decoder.layers.{i}")
     return Decoded(layers.norm(g, x, "decoder.layer_norm"), new, cross_queries)

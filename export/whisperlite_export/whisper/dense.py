@@ -9,11 +9,10 @@ import ml_dtypes
 import numpy as np
 
 from ..checkpoint import Floats
-from ..graph.ir import Graph, Operand, Quantization, Tensor, as_tensor, constant
+from ..graph.ir import UNSCALED, Graph, Operand, Quantization, Tensor, as_tensor, constant
 
 INT4_SCOPE = "int4/"
 INT8 = 127
-UNSCALED = Quantization(np.ones(1, np.float32))
 _SIXTEENTHS = Quantization(np.full(1, 1 / 16, np.float32))
 
 
@@ -51,18 +50,6 @@ class Dense:
             "CONV_2D", inputs, (1, 1, frames, outputs), x.dtype, version,
             padding=1, strideH=1, strideW=self.stride,
         )  # fmt: skip
-
-
-class HalfDense(Dense):
-    """Stored as float16, and widened once when the model loads."""
-
-    def __init__(self, weight: Floats, bias: Floats, stride: int) -> None:
-        super().__init__(weight, bias, stride)
-        self._stored = constant(weight.astype(np.float16))
-
-    def __call__(self, g: Graph, x: Tensor) -> Tensor:
-        self.weight = g.op("DEQUANTIZE", [self._stored], self._stored.shape, version=3)
-        return super().__call__(g, x)
 
 
 class Int4Dense(Dense):
@@ -103,7 +90,33 @@ class DynamicDense(Dense):
     def lookup(self, g: Graph, tokens: Tensor) -> Tensor:
         rows = g.gather(self._table, tokens)
         rows.quantization = UNSCALED
-        return g.mul(dequantize(g, rows), g.gather(self._table_scale, tokens))
+        return g.mul(g.dequantize(rows), g.gather(self._table_scale, tokens))
+
+
+class UnfoldedConvolution(DynamicDense):
+    """A convolution of width 3 and stride 2, as a dense layer on each three frames side by side.
+
+    In int8, CONV_2D would have one activation scale for the whole clip. This has one for each row.
+    """
+
+    def __init__(self, weight: Floats, bias: Floats) -> None:
+        super().__init__(weight.reshape(len(weight), -1), bias, per_channel=True)
+        channels = weight.shape[-1]
+        taps = np.eye(3, dtype=np.float32).reshape(3, 1, 1, 3, 1)
+        self._taps = [constant(tap.repeat(channels, axis=3)) for tap in taps]
+        self._zeros = constant(np.zeros(channels, np.float32))
+
+    def __call__(self, g: Graph, x: Tensor) -> Tensor:
+        # XNNPACK slices with no stride, so a kernel that has a single 1 picks every second frame.
+        shape = (1, 1, type(x.shape[2])(x.shape[2] // 2 - 1), x.shape[3])
+        frames = [
+            g.op(
+                "DEPTHWISE_CONV_2D", [x, tap, self._zeros], shape,
+                padding=1, strideH=1, strideW=2, depthMultiplier=1,
+            )
+            for tap in self._taps
+        ]  # fmt: skip
+        return super().__call__(g, g.concat(frames, 3))
 
 
 class NibbleDense(Dense):
@@ -139,7 +152,3 @@ class NibbleDense(Dense):
         count, size = outputs.shape[1], x.shape[1]
         weights = g.reshape(self.lookup(g, g.reshape(outputs, -1)), -1, count, size)
         return g.reshape(g.matmul(weights, g.reshape(x, -1, 1, size), transpose_b=True), -1, count)
-
-
-def dequantize(g: Graph, x: Tensor) -> Tensor:
-    return g.op("DEQUANTIZE", [x], x.shape, version=2)

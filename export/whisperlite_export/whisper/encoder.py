@@ -7,21 +7,22 @@ from dataclasses import replace
 import numpy as np
 
 from whisperlite.audio.features import N_FRAMES
-from whisperlite.bundle import StaticWindow
+from whisperlite.bundle import Pooling, StaticWindow
 from whisperlite.network import pooling
 
 from ..graph.ir import Elastic, Graph, Operand, Tensor, constant
+from . import int8_attention
 from .layers import Layers
 
 _POSITIONS = "encoder.embed_positions.weight"
 
 
-def static_window(frames: int) -> StaticWindow:
-    return StaticWindow(frames, pooling.row_sizes(frames // 2, N_FRAMES // 2).tolist())
+def static_window(frames: int, rule: Pooling) -> StaticWindow:
+    return StaticWindow(frames, pooling.row_sizes(frames // 2, rule).tolist())
 
 
-def encoder_graphs(layers: Layers, windows: list[StaticWindow]) -> list[Graph]:
-    if windows:
+def encoder_graphs(layers: Layers) -> list[Graph]:
+    if windows := layers.manifest.static_windows:
         return [_static(layers, window, window.signature("encode")) for window in reversed(windows)]
     dims = layers.checkpoint.dims
     rows = Elastic(dims.n_audio_ctx)
@@ -31,8 +32,10 @@ def encoder_graphs(layers: Layers, windows: list[StaticWindow]) -> list[Graph]:
     g.output("hidden", _encode(g, layers, features, positions, g.input("audio_bias", (rows,))))
     table = Graph("positions")
     table.output("positions", table.reshape(_positions(layers), int(rows), dims.n_state))
-    stock = [_static(layers, static_window(N_FRAMES), "serving_default")]
-    return [g, table, *([] if layers.precision == "calibration" else stock)]
+    if layers.observed:
+        return [g, table]
+    whole = static_window(N_FRAMES, layers.manifest.pooling)
+    return [g, table, _static(layers, whole, "serving_default")]
 
 
 def _positions(layers: Layers) -> Tensor:
@@ -48,8 +51,8 @@ def _static(layers: Layers, window: StaticWindow, name: str) -> Graph:
     return g
 
 
-def window_bias(window: StaticWindow) -> Tensor | None:
-    bias = pooling.attention_bias(np.array(window.row_sizes))
+def window_bias(layers: Layers, window: StaticWindow) -> Tensor | None:
+    bias = pooling.attention_bias(np.array(window.row_sizes), layers.manifest.pooling)
     return constant(bias) if bias.any() else None
 
 
@@ -70,7 +73,9 @@ def encode_window(g: Graph, layers: Layers, features: Tensor, window: StaticWind
         f"positions_{window.frames}",
         lambda: constant(pooling.pool(layers.checkpoint[_POSITIONS], sizes)[None]),
     )
-    return _encode(g, layers, g.concat([features, padding], 2), positions, window_bias(window))
+    return _encode(
+        g, layers, g.concat([features, padding], 2), positions, window_bias(layers, window)
+    )
 
 
 def _encode(
@@ -87,8 +92,12 @@ def _encode(
     for index in range(dims.n_audio_layer):
         block = f"encoder.layers.{index}"
         y = layers.norm(g, x, f"{block}.self_attn_layer_norm")
-        y = layers.dense(g, y, *(f"{block}.self_attn.{part}_proj" for part in "qkv"))
-        y = _attention(g, y, dims.n_audio_head, bias)
+        projections = [f"{block}.self_attn.{part}_proj" for part in "qkv"]
+        if layers.int8_attention:
+            queries, keys, values = (layers.dense(g, y, name) for name in projections)
+            y = _int8_attention(g, queries, keys, values, dims.n_audio_head, bias)
+        else:
+            y = _attention(g, layers.dense(g, y, *projections), dims.n_audio_head, bias)
         x = layers.mlp(g, g.add(x, layers.dense(g, y, f"{block}.self_attn.out_proj")), block)
     return layers.norm(g, x, "encoder.layer_norm")
 
@@ -100,4 +109,22 @@ def _attention(g: Graph, qkv: Tensor, heads: int, bias: Tensor | None) -> Tensor
         queries, keys, values = parts[head::heads]
         scores = g.matmul(queries, keys, transpose_b=True)
         results.append(g.matmul(g.softmax(g.add(scores, bias) if bias else scores), values))
+    return g.concat(results, axis=2)
+
+
+def _int8_attention(
+    g: Graph, queries: Tensor, keys: Tensor, values: Tensor, heads: int, bias: Tensor | None
+) -> Tensor:
+    """The scores are an int8 product. The values stay float: int8 would cost 30 times the KL."""
+    size = queries.shape[2] // heads
+    keys, scale, reach = int8_attention.quantize_keys(g, g.reshape(keys, -1, heads, size))
+    queries = g.mul(g.reshape(queries, -1, heads, size), scale)
+    queries, units = int8_attention.quantize_queries(g, queries, reach)
+    flat = [g.reshape(x, 1, -1, heads * x.shape[2]) for x in (queries, keys, units)]
+    results = []
+    for query, key, unit, value in zip(
+        *(g.split(x, heads, 2) for x in (*flat, values)), strict=True
+    ):
+        scores = g.mul(g.dequantize(int8_attention.scores(g, query, key)), unit)
+        results.append(g.matmul(g.softmax(g.add(scores, bias) if bias else scores), value))
     return g.concat(results, axis=2)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from whisperlite.bundle import SpecialTokens, StaticWindow
-from whisperlite.network.decoder import MASKED
+from whisperlite.network.graphs import MASKED
 
 from ..checkpoint import Floats
 from ..graph.ir import Graph, Operand, Tensor, constant
@@ -87,7 +87,9 @@ def _step(layers: Layers, window: StaticWindow) -> Graph:
     seen = g.binary("LESS", np.array([[*range(size), -1]]), position, np.bool_)
     mask = g.op("SELECT_V2", [seen, 0.0, MASKED], seen.shape)
     token = g.gather(tokens, position)
-    hidden, new, _ = decode(g, layers, token, position, mask, past, cross, window_bias(window))
+    hidden, new, _ = decode(
+        g, layers, token, position, mask, past, cross, window_bias(layers, window)
+    )
 
     first = _prompt_length(ids) - 1
     stage = g.gather(np.array([2] * first + [1] + [0] * (size - first - 1)), position)

@@ -11,6 +11,7 @@ from ..graph.ir import Graph, Tensor, constant
 from .dense import Dense, NibbleDense
 
 _RESCORED = 32
+_BLOCK = 32
 
 
 class Head:
@@ -51,6 +52,19 @@ class BalancedHead(Head):
         logits = g.add(self.dense(g, x), common)
         if not isinstance(self.dense, NibbleDense):
             return {"logits": logits}
-        best = g.top_k(logits, _RESCORED)
+        best = _best_tokens(g, logits)
         exact = g.add(self.dense.exactly(g, x, best), common)
         return {"logits": logits, "best_tokens": best, "best_logits": exact}
+
+
+def _best_tokens(g: Graph, logits: Tensor) -> Tensor:
+    """TOPK_V2 is a scalar loop, so XNNPACK's maxima first narrow it down to the best blocks.
+
+    The few tokens after the last whole block are timestamps, whose logits are exact already.
+    """
+    count = logits.shape[1] // _BLOCK
+    blocks = g.reshape(g.slice(logits, 1, 0, count * _BLOCK), -1, count, _BLOCK)
+    best = g.top_k(g.reshape(g.max(blocks, 2), -1, count), _RESCORED)
+    tokens = g.gather(np.arange(count * _BLOCK).reshape(count, _BLOCK), best)
+    values, tokens = (g.reshape(x, -1, _RESCORED * _BLOCK) for x in (g.pick(blocks, best), tokens))
+    return g.pick(tokens, g.top_k(values, _RESCORED))

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
+from whisperlite.bundle import Manifest
+
 from ..checkpoint import EMBEDDING, Checkpoint, Floats
 from ..graph.ir import Graph, Tensor, constant
+from ..options import TFLITE_2_14
 from .calibrated import ObservedDense, StaticDense, Statistics
-from .dense import Dense, DynamicDense, HalfDense, Int4Dense, NibbleDense
+from .dense import Dense, DynamicDense, Int4Dense, NibbleDense, UnfoldedConvolution
 from .head import BalancedHead, Head
 
 T = TypeVar("T")
@@ -24,27 +27,39 @@ _GELU_LOGIT = (2.2387155e-06, -6.117114e-05, -0.00024967973, 0.072937521, 1.5956
 
 @dataclass
 class Layers:
-    """`legacy` keeps to TFLite 2.14. Precision `calibration` measures `full-int8`'s `ranges`.
+    """The layers that `manifest` describes. `ranges` are those of a calibration, for full-int8.
 
-    With `screening`, an 8-bit LM head ranks the vocabulary on 4 bits and rescores the best.
+    With `observed`, each dense layer's input and output are outputs of its graph, to be measured.
     """
 
     checkpoint: Checkpoint
-    precision: str
-    legacy: bool = False
+    manifest: Manifest
     ranges: Mapping[str, Statistics] = field(default_factory=dict)
-    screening: bool = False
+    observed: bool = False
     _made: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def precision(self) -> str:
+        return self.manifest.precision
+
+    @property
+    def for_2_14(self) -> bool:
+        return self.manifest.target == TFLITE_2_14
+
+    @property
+    def int8_attention(self) -> bool:
+        """An interpreter that takes an int8 audio cache takes int8 scores in the encoder too."""
+        return self.manifest.audio_cache == "int8"
 
     def table(self, name: str) -> Tensor:
         return self.once(name, lambda: constant(self.checkpoint[name]))
 
     def norm(self, g: Graph, x: Tensor, name: str) -> Tensor:
         # Folding the gain into the next layer would save no time, and double int8's error.
-        x = g.binary("SUB", x, self._mean(g, x))
+        x = g.sub(x, self._mean(g, x))
         variance = g.add(self._mean(g, g.mul(x, x)), _EPSILON)
-        if self.legacy:  # its XNNPACK has no RSQRT
-            x = g.mul(x, g.binary("DIV", 1.0, g.unary("SQRT", variance)))
+        if self.for_2_14:  # its XNNPACK has no RSQRT
+            x = g.mul(x, g.div(1.0, g.unary("SQRT", variance)))
         else:
             x = g.mul(x, g.unary("RSQRT", variance))
         return g.add(g.mul(x, self.table(f"{name}.weight")), self.table(f"{name}.bias"))
@@ -59,7 +74,7 @@ class Layers:
         return g.add(x, self.dense(g, self.gelu(g, y), f"{block}.fc2"))
 
     def gelu(self, g: Graph, x: Tensor) -> Tensor:
-        if not self.legacy:
+        if not self.for_2_14:
             return g.unary("GELU", x)
         # TFLite 2.14's own GELU is a scalar loop outside XNNPACK.
         square = g.binary("MINIMUM", g.mul(x, x), 36.0)
@@ -71,14 +86,16 @@ class Layers:
     def embed(self, g: Graph, tokens: Tensor) -> Tensor:
         if self.checkpoint.head_name == EMBEDDING:
             return self._head(EMBEDDING).embed(g, tokens)
-        plain = Layers(self.checkpoint, "float32" if self.precision == "float32" else "int8")
+        exact = self.precision == "float32"
+        manifest = replace(self.manifest, precision="float32" if exact else "int8", head="plain")
+        plain = Layers(self.checkpoint, manifest)
         return self.once(EMBEDDING, lambda: plain._head(EMBEDDING)).embed(g, tokens)
 
     def head(self, g: Graph, hidden: Tensor) -> dict[str, Tensor]:
         return self._head(self.checkpoint.head_name).outputs(g, hidden)
 
     def _mean(self, g: Graph, x: Tensor) -> Tensor:
-        if not self.legacy or self.precision == "full-int8":
+        if not self.for_2_14 or self.precision == "full-int8":
             return g.mean(x)
         # 2.14's XNNPACK takes no MEAN over the last axis, but does take it as a dense layer.
         size = x.shape[-1]
@@ -93,7 +110,7 @@ class Layers:
     def _head(self, name: str) -> Head:
         def make() -> Head:
             table = self.checkpoint[f"{name}.weight"]
-            if self.precision == "float32":
+            if self.precision == "float32" and not self.observed:
                 return Head(Dense(table, np.zeros(len(table), np.float32)))
             gain = self.checkpoint["decoder.layer_norm.weight"]
             return BalancedHead(table, gain, partial(self._make, name))
@@ -118,7 +135,7 @@ class Layers:
         return np.concatenate(weights), np.concatenate(biases)
 
     def _make(self, key: str, weight: Floats, bias: Floats, stride: int = 1) -> Dense:
-        if self.precision == "calibration":
+        if self.observed:
             return ObservedDense(weight, bias, stride, key)
         if self.precision == "full-int8":
             return StaticDense(
@@ -126,11 +143,13 @@ class Layers:
             )
         if self.precision == "float32":
             return Dense(weight, bias, stride)
-        if weight.ndim == 4:  # in int8 it would have one activation scale for the whole clip
-            return HalfDense(weight, bias, stride)
+        if weight.ndim == 4:
+            # Float16 weights would halve a float convolution, but LiteRT 1.2 and 1.3 misread them.
+            unfold = stride == 2 and self.int8_attention
+            return UnfoldedConvolution(weight, bias) if unfold else Dense(weight, bias, stride)
         is_head = key == self.checkpoint.head_name
-        if is_head and self.screening:
+        if is_head and self.manifest.head == "screened":
             return NibbleDense(weight, bias, exact_from=self.checkpoint.vocabulary.ids.eot)
         if self.precision == "int4" and not is_head:
             return Int4Dense(weight, bias, key)
-        return DynamicDense(weight, bias, per_channel=not self.legacy)
+        return DynamicDense(weight, bias, per_channel=not self.for_2_14)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -36,6 +37,9 @@ def quietest_point(samples: Samples, start: int) -> int:
 
 class VoiceDetector:
     """Silero VAD, asked only as much as a question needs: a second of audio costs several ms."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
 
     @cached_property
     def _silero(self) -> Any:
@@ -82,13 +86,13 @@ class VoiceDetector:
         return self._scan(samples[start : start + _PROBE * _CHUNK]) is not None
 
     def _scan(self, samples: Samples) -> int | None:
-        self._silero.reset()
         peak = float(np.abs(samples).max(initial=0))
         if peak < _SILENT:
             return None
         # Silero misses faint speech that Whisper, which works on a log scale, hears well.
         gain, run = max(0.25 / peak, min(1.0, 1 / peak)), 0
-        with self._one_thread():
+        with self._lock, self._one_thread():
+            self._silero.reset()
             for start in range(0, len(samples) - _CHUNK + 1, _CHUNK):
                 run = run + 1 if self._is_speech(samples[start : start + _CHUNK] * gain) else 0
                 if run == _RUN:

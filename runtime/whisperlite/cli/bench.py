@@ -8,10 +8,10 @@ import json
 import sys
 from pathlib import Path
 
-from ..atomic import write_file
 from ..evaluation import bench_drafts, load_clips
 from ..options import Options
 from .arguments import add_data, add_fields, comma_separated, given_fields
+from .atomic import write_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
         options=Options(**given_fields(args)),
         threads=args.threads,
         progress=sys.stderr.isatty(),
+        self_drafting=True,
     )
     print(result)
     if args.json:

@@ -9,7 +9,6 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
-from ..atomic import write_file
 from ..bundle import MANIFEST, Bundle, open_bundle
 from ..errors import OptionError
 from ..evaluation import evaluate, load_clips
@@ -20,6 +19,7 @@ from ..options import Options
 from ..transcription.one_file import OneFileRecognizer
 from . import report
 from .arguments import add_data, add_fields, given_fields
+from .atomic import write_file
 
 _OPTIONS = "language", "task", "window", "timestamps", "vad", "beam_size", "temperature", "prompt"
 
@@ -75,6 +75,8 @@ def _vocabulary(args: argparse.Namespace, scratch: Path) -> Bundle:
     if Path(args.tokenizer, MANIFEST).is_file():
         return open_bundle(args.tokenizer)
     from whisperlite_export.checkpoint import Checkpoint
+    from whisperlite_export.description import describe, seal
+    from whisperlite_export.options import ExportOptions
 
     checkpoint = Checkpoint(args.tokenizer)
-    return checkpoint.seal(scratch, checkpoint.manifest("unknown", "unknown", "single-file"))
+    return seal(checkpoint, scratch, describe(checkpoint, ExportOptions(single_file=True)))

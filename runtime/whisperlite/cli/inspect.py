@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..inspection import describe
+from .inspection import describe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,13 +11,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..atomic import write_file
 from ..errors import AudioError
 from ..model import load
 from ..options import Options
 from ..writers import FORMATS, check_format, render
 from . import report
 from .arguments import add_fields, add_model, given_fields
+from .atomic import write_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-line-width", type=int, metavar="N", help="characters a subtitle line"
     )
     parser.add_argument("--max-line-count", type=int, metavar="N", help="lines a subtitle")
-    add_fields(parser, Options, {*vars(Options())} - {"sample_rate", "progress"})
+    add_fields(parser, Options, {*vars(Options())} - {"sample_rate", "progress", "cancel"})
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..network.decoder import Decoder, Floats
+from ..network.state import Floats, WindowState
 from ..options import Options
 from .filters import Filters
-from .schedule import Drafting
+from .rounds import DraftRounds
 from .scores import Step, is_looping, logsumexp, make_step, top_indices
 
 
@@ -19,7 +18,7 @@ from .scores import Step, is_looping, logsumexp, make_step, top_indices
 class Search:
     """One window's task. `prefix` is text already settled, which generation continues."""
 
-    decoder: Decoder
+    state: WindowState
     prompt: Sequence[int]
     prefix: Sequence[int]
     filters: Filters
@@ -37,7 +36,7 @@ class Search:
 
 
 def sample(
-    search: Search, temperature: float, seed: Sequence[int], drafting: Drafting | None = None
+    search: Search, temperature: float, seed: Sequence[int], rounds: DraftRounds | None = None
 ) -> list[Step]:
     """Greedy at temperature 0.
 
@@ -47,9 +46,13 @@ def sample(
     rng = np.random.default_rng(seed) if temperature else None
     tokens, steps = list(search.prefix), list[Step]()
     while True:
-        began, before = time.perf_counter(), len(steps)
-        draft = drafting.propose(tokens, search.limit - before - 1) if drafting else []
-        rows = search.decoder.logits([[*search.prompt, *tokens, *draft]], len(draft) + 1)[0]
+        before = len(steps)
+        if rounds:
+            draft, rows = rounds.begin(
+                search.state, search.prompt, tokens, search.limit - before - 1
+            )
+        else:
+            draft, rows = [], search.state.logits([[*search.prompt, *tokens]])[0]
         for raw, guess in zip(rows, [*draft, None], strict=True):
             logits = search.processed(raw, tokens)
             token = _draw(logits, temperature, rng) if rng else int(logits.argmax())
@@ -58,8 +61,8 @@ def sample(
             ended = token == search.filters.ids.eot or len(steps) == search.limit
             if (done := ended or search.looping(tokens)) or token != guess:
                 break
-        if drafting:
-            drafting.record(len(draft), len(steps) - before - 1, time.perf_counter() - began)
+        if rounds:
+            rounds.end(accepted=len(steps) - before - 1)
         if done:
             return steps
 
@@ -110,7 +113,7 @@ def beam_search(search: Search) -> list[Sequence[Step]]:
 
 def _extend(search: Search, beams: Sequence[_Beam], count: int) -> list[_Beam]:
     """The `count` best continuations of all beams, which advance in one decoder call."""
-    rows = search.decoder.logits([[*search.prompt, *beam.tokens] for beam in beams])[:, 0]
+    rows = search.state.logits([[*search.prompt, *beam.tokens] for beam in beams])[:, 0]
     norms = [logsumexp(raw) for raw in rows]
     logits = [search.processed(raw, beam.tokens) for raw, beam in zip(rows, beams, strict=True)]
     totals = [

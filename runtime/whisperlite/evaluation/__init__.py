@@ -1,6 +1,6 @@
 """Scoring and timing models on labelled speech. Needs the `eval` extra."""
 
-from ..clips import Clip, load_clips
+from .clips import Clip, load_clips
 from .drafting import DraftReport, bench_drafts
 from .scoring import Evaluation, evaluate
 

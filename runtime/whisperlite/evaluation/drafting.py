@@ -12,14 +12,14 @@ from typing import Any
 from tqdm import tqdm
 
 from ..audio.reader import Audio
-from ..clips import Clip
-from ..decoding.schedule import Tally
 from ..errors import OptionError
 from ..model import Model, load
 from ..options import Options
 from ..results import Transcript
-from ..tables import table
 from ..transcription.recognizer import SplitRecognizer
+from ..transcription.recording import Recording
+from .clips import Clip
+from .tables import table
 
 
 @dataclass
@@ -32,6 +32,7 @@ class DraftRun:
     """
 
     length: int | None
+    by_itself: bool = False  # with no draft but the model's own
     decoder_seconds: float = 0.0
     total_seconds: float = 0.0
     drafted: int = 0
@@ -44,6 +45,8 @@ class DraftRun:
 
     @property
     def label(self) -> str:
+        if self.by_itself:
+            return "self-drafting"
         return {0: "plain", None: "adaptive"}.get(self.length, str(self.length))
 
 
@@ -59,9 +62,9 @@ class DraftReport:
             {
                 "draft_length": run.label,
                 "decoder_seconds": run.decoder_seconds,
-                "decoder_speedup": plain.decoder_seconds / run.decoder_seconds,
+                "decoder_speedup": _speedup(plain.decoder_seconds, run.decoder_seconds),
                 "total_seconds": run.total_seconds,
-                "total_speedup": plain.total_seconds / run.total_seconds,
+                "total_speedup": _speedup(plain.total_seconds, run.total_seconds),
                 "acceptance": run.acceptance,
                 "mismatches": len(run.margins),
                 "mismatch_margins": run.margins,
@@ -100,6 +103,11 @@ class DraftReport:
         return figure
 
 
+def _speedup(plain: float, drafted: float) -> float:
+    """Where no clip had speech, nothing was decoded, and neither way is faster."""
+    return plain / drafted if drafted else 1.0
+
+
 def bench_drafts(
     target: str | os.PathLike[str],
     draft: str | os.PathLike[str] | None,
@@ -109,23 +117,34 @@ def bench_drafts(
     options: Options | None = None,
     threads: int | None = None,
     progress: bool = False,
+    self_drafting: bool = False,
 ) -> DraftReport:
-    """With no `draft` bundle, the draft is text: the target's own transcript of each clip."""
+    """With no `draft` bundle, the draft is text: the target's own transcript of each clip.
+
+    `self_drafting` adds a run of the target as it decodes when it is given no draft.
+    """
     settings = replace(options or Options(), temperature=0.0, draft_text=None)
     if settings.beam_size > 1:
         raise OptionError("a draft does not apply to beam search; leave beam_size at 1")
     runs = [DraftRun(length) for length in dict.fromkeys([0, *lengths])]
+    if self_drafting:
+        runs.append(DraftRun(None, by_itself=True))
     shared = load(target, threads, draft)
-    shared.transcribe(clips[0].read(), draft_length=1)  # loads the draft
-    # The adaptive schedule gets a model of its own, as it earns credit from all work done.
-    adaptive = load(target, threads, draft) if None in lengths else shared
+    if not isinstance(shared._engine.recognizer, SplitRecognizer):
+        raise OptionError("a one-file model cannot take a draft; export a split bundle")
+    # An adaptive run gets a model of its own, as its account earns from all work done.
+    models = [
+        load(target, threads, None if run.by_itself else draft) if run.length is None else shared
+        for run in runs
+    ]
+    for model in dict.fromkeys(models):
+        model.transcribe(clips[0].read(), draft_length=1, temperature=0)  # warms it up
     for clip in tqdm(clips, unit="clip", disable=not progress):
         samples = clip.read()
         plain: Transcript | None = None
         base = replace(settings, language=settings.language or clip.language)
-        for run in runs:
-            text = plain.text if plain and draft is None else None
-            model = adaptive if run.length is None else shared
+        for run, model in zip(runs, models, strict=True):
+            text = plain.text if plain and draft is None and not run.by_itself else None
             drafting = replace(base, draft_length=run.length, draft_text=text)
             result = _timed(model, samples, drafting, run)
             plain = plain or result
@@ -138,12 +157,9 @@ def bench_drafts(
 
 
 def _timed(model: Model, audio: Audio, options: Options, run: DraftRun) -> Transcript:
-    recognizer = model._engine.recognizer
-    if not isinstance(recognizer, SplitRecognizer):
-        raise OptionError("a one-file model cannot take a draft; export a split bundle")
-    tally = recognizer.tally = Tally()
     began = time.perf_counter()
-    result = model.transcribe(audio, **vars(options))
+    recording = Recording(model._engine, audio, options)
+    result, tally = recording.transcript(), recording.tally
     run.total_seconds += time.perf_counter() - began
     run.decoder_seconds += tally.decoder_seconds
     run.drafted += tally.drafted

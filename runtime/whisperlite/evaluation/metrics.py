@@ -1,4 +1,7 @@
-"""Error rates after Whisper's text normalizers."""
+"""Error rates after Whisper's text normalizers.
+
+The `eval` extra is imported on use: this package's clips and tables serve those without it too.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import jiwer
 import numpy as np
-from whisper_normalizer.basic import BasicTextNormalizer
-from whisper_normalizer.english import EnglishTextNormalizer
 
-from ..languages import WITHOUT_SPACES
+from ..text.languages import WITHOUT_SPACES
 
 
 @dataclass(frozen=True)
@@ -26,12 +26,17 @@ class Comparison:
 
 @cache
 def _normalizer(english: bool) -> Callable[[str], str]:
+    from whisper_normalizer.basic import BasicTextNormalizer
+    from whisper_normalizer.english import EnglishTextNormalizer
+
     normalizer: Callable[[str], str] = EnglishTextNormalizer() if english else BasicTextNormalizer()
     return normalizer
 
 
 def compare(reference: str, hypothesis: str, language: str) -> Comparison:
     """The diff marks [-what is missing-] and {+what is extra+}."""
+    import jiwer
+
     by_character = language in WITHOUT_SPACES
     texts = (
         _normalizer(language == "en")(t.replace("\u2019", "'")) for t in (reference, hypothesis)

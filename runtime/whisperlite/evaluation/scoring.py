@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from tqdm import tqdm
 
 from ..audio.reader import SAMPLE_RATE, Samples
-from ..clips import Clip
 from ..errors import AudioError, DataError
-from ..languages import language_code
 from ..model import Model
 from ..options import Options
-from ..tables import table
+from ..text.languages import language_code
+from .clips import Clip
 from .metrics import bootstrap, compare
+from .tables import table
 
 # Samples and their language, if it is known, to the text and its language.
 Transcriber = Callable[[Samples, str | None], tuple[str, str]]

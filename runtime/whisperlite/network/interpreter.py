@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..bundle.folder import AGAIN
 from ..errors import BundleError, OptionError, first_line
 
 Observer = Callable[["Signature"], None]
@@ -60,7 +61,10 @@ class Signature:
     uses the wrapper beneath it, which is the same from TFLite 2.14 to LiteRT 2.4.
     """
 
-    def __init__(self, interpreter: Any, name: str | None, after_invoke: Observer | None) -> None:
+    def __init__(
+        self, interpreter: Any, path: Path, name: str | None, after_invoke: Observer | None
+    ) -> None:
+        self._path = path
         self._after_invoke = after_invoke
         self._interpreter = interpreter
         self._native = native = interpreter._interpreter
@@ -83,6 +87,19 @@ class Signature:
     def dtype(self, name: str) -> np.dtype[Any]:
         kind: type[np.generic] = self._native.TensorType(self._indices[name], self._graph)
         return np.dtype(kind)
+
+    def expect(self, **shapes: tuple[int | None, ...]) -> None:
+        """Hold the graph, before any resize, to what its manifest says. None is any size."""
+        for name, expected in shapes.items():
+            self.expect_presence(name, True)
+            found = self.shape(name)
+            agrees = all(size in (None, n) for size, n in zip(expected, found, strict=False))
+            if not agrees or len(found) != len(expected):
+                raise _mismatch(self._path, f"{name} has shape {found}")
+
+    def expect_presence(self, name: str, present: bool) -> None:
+        if (name in self._indices) != present:
+            raise _mismatch(self._path, f"it has {'no ' if present else ''}{name}")
 
     def read(self, name: str) -> NDArray[Any]:
         """A copy, for outputs that the interpreter allocates anew on each call."""
@@ -127,7 +144,7 @@ class GraphFile:
     """A loaded .tflite file. Calibration reads its activations in `after_invoke`."""
 
     def __init__(self, path: Path, threads: int, after_invoke: Observer | None = None) -> None:
-        self._after_invoke = after_invoke
+        self._path, self._after_invoke = path, after_invoke
         package = interpreter_package()
         module = import_module(f"{package}.interpreter")
         try:
@@ -144,7 +161,9 @@ class GraphFile:
 
     def signature(self, name: str | None) -> Signature:
         """None is subgraph 0, for files that have no signatures."""
-        return Signature(self._interpreter, name, self._after_invoke)
+        if name is not None and name not in self.signature_names:
+            raise _mismatch(self._path, f"it has no signature {name}")
+        return Signature(self._interpreter, self._path, name, self._after_invoke)
 
     def undelegated_ops(self) -> list[str]:
         """The ops of subgraph 0 that XNNPACK left to the interpreter's own kernels."""
@@ -156,6 +175,10 @@ class GraphFile:
                 reached[op["index"]] = op["op_name"]
                 pending.extend(op["inputs"])
         return [name for _, name in sorted(reached.items()) if name != "DELEGATE"]
+
+
+def _mismatch(path: Path, cause: str) -> BundleError:
+    return BundleError(f"{path} is not what its manifest describes ({cause}); {AGAIN}")
 
 
 def _release_file_pages(path: Path) -> None:

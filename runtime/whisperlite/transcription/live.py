@@ -18,7 +18,7 @@ from ..options import Options
 from ..results import Caption
 from .recognizer import SplitRecognizer
 from .recording import Engine, initial_context
-from .window import Request
+from .request import Recognition, Request
 
 UPDATE_SECONDS = 0.4  # new audio that makes an update worthwhile
 _PAUSE = 1.0  # seconds without speech that end an utterance
@@ -77,8 +77,7 @@ class Stream:
             new, self._waiting = self._waiting[:count], self._waiting[count:]
             self._audio = np.concatenate([self._audio, new])
             self._heard += len(new)
-            with self._engine.lock:
-                settled += self._update(final or full)
+            settled += self._update(final or full)
             if not self._waiting.size:
                 break
         decode = self._recognizer.tokenizer.decode
@@ -100,21 +99,21 @@ class Stream:
             self._audio = self._audio[skip:]
         final |= vad and not voice.has_speech(self._audio[-pause:])
 
-        request, fresh = self._read()
+        request, heard, fresh = self._read()
         seconds = len(self._audio) / SAMPLE_RATE
         final |= len(self._stable) + len(fresh) > self._recognizer.max_context
         if fresh and (final or seconds >= _DETECTION):
-            self._language = request.language
+            self._language = heard.language
         count = len(fresh) if final else self._agreed(fresh) if self._language else 0
         self._stable += fresh[:count]
         self._tentative = fresh[count:]
         if final:
             self._cut(len(self._stable), len(self._audio))
         elif seconds > min(_TRIM_AT, self._recognizer.max_samples / SAMPLE_RATE / 2):
-            self._trim(request, fresh)
+            self._trim(self._recognizer.align(request, heard, [*request.prefix, *fresh]))
         return fresh[:count]
 
-    def _read(self) -> tuple[Request, list[int]]:
+    def _read(self) -> tuple[Request, Recognition, list[int]]:
         eot, stable = self._recognizer.ids.eot, tuple(self._stable)
         most = int(_TOKENS_PER_SECOND * len(self._audio) / SAMPLE_RATE) + 8
         options = replace(self._options, max_new_tokens=max(8, most - len(stable)))
@@ -125,7 +124,7 @@ class Stream:
         tokens = [] if heard.silent else [t for t in heard.hypotheses[0].tokens if t < eot]
         while is_looping(tokens, eot):
             tokens.pop()
-        return replace(request, language=heard.language), tokens
+        return request, heard, tokens
 
     def _word_starts(self, tokens: Sequence[int]) -> list[int]:
         language = self._language if self._options.task == "transcribe" else None
@@ -138,9 +137,8 @@ class Stream:
         starts = self._word_starts(fresh)[: 1 - _HELD_WORDS]
         return max((start for start in starts if start <= same), default=0)
 
-    def _trim(self, request: Request, fresh: Sequence[int]) -> None:
+    def _trim(self, times: Sequence[float]) -> None:
         """Cut the audio between two settled words, at the latest of its quietest gaps."""
-        times = self._recognizer.align(request, fresh)
         decode, latest = self._recognizer.tokenizer.decode, len(self._audio) - _samples(_KEEP)
         level = float(np.square(self._audio).mean()) + 1e-12
         cuts = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,13 @@ import numpy as np
 from ..audio.features import HOP, LogMel
 from ..bundle import TOKENIZER, Bundle
 from ..errors import BundleError, OptionError
-from ..languages import check_languages
 from ..network.interpreter import GraphFile
+from ..network.state import stop_if_set
 from ..options import Options
 from ..results import Hypothesis
-from ..tokenizer import Tokenizer
-from .window import Recognition, Request
+from ..text.languages import check_languages
+from ..text.tokenizer import Tokenizer
+from .request import Recognition, Request
 
 _LANGUAGE_INPUT = "serving_transcribe_lang"
 _SPLIT_ONLY = (
@@ -35,6 +37,7 @@ class OneFileRecognizer:
         self.tokenizer = Tokenizer(pieces, bundle.path / TOKENIZER)
         self.log_mel = LogMel(filters)
         self._language = bundle.manifest.language
+        self._lock = threading.Lock()
         self._file = GraphFile(path, threads)
         self._default = default = self._file.signature(None)
         shapes = [default.shape(name) for name in default.inputs]
@@ -67,6 +70,17 @@ class OneFileRecognizer:
         return []
 
     def recognize(self, request: Request) -> Recognition:
+        with self._lock:
+            stop_if_set(request.options.cancel)
+            sequence = self._generate(request)
+        if self.ids.eot in sequence[1:]:
+            sequence = sequence[: sequence.index(self.ids.eot, 1) + 1]
+        named = (code for code, token in self.ids.languages.items() if token in sequence[:3])
+        tokens = tuple(token for token in sequence if token <= self.ids.eot)
+        hypothesis = Hypothesis(self.tokenizer.decode(tokens).strip(), tokens)
+        return Recognition(next(named, "en"), (hypothesis,), self._frames // 2)
+
+    def _generate(self, request: Request) -> list[int]:
         features = self.log_mel(request.samples, self._frames)[None]
         graph, inputs = self._default, [features]
         if request.options.task == "translate":
@@ -76,10 +90,4 @@ class OneFileRecognizer:
             inputs.append(np.array(self.ids.languages[request.language], np.int32))
         names = sorted(graph.inputs, key=lambda name: -len(graph.shape(name)))
         graph.run(**dict(zip(names, inputs, strict=True)))
-        sequence = graph.read(next(iter(graph.outputs))).ravel().tolist()
-        if self.ids.eot in sequence[1:]:
-            sequence = sequence[: sequence.index(self.ids.eot, 1) + 1]
-        named = (code for code, token in self.ids.languages.items() if token in sequence[:3])
-        tokens = tuple(token for token in sequence if token <= self.ids.eot)
-        hypothesis = Hypothesis(self.tokenizer.decode(tokens).strip(), tokens)
-        return Recognition(next(named, "en"), (hypothesis,), self._frames // 2)
+        return list(graph.read(next(iter(graph.outputs))).ravel().tolist())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -13,11 +12,12 @@ import numpy as np
 from ..audio.activity import VoiceDetector, quietest_point
 from ..audio.reader import SAMPLE_RATE, Audio, Reader, Samples, fill
 from ..decoding.drafts import TextDraft
-from ..languages import WITHOUT_SPACES
+from ..decoding.rounds import Tally
 from ..options import Options
 from ..results import Segment, Transcript, Window
+from ..text.languages import WITHOUT_SPACES
+from .request import Recognition, Recognizer, Request
 from .segments import Span, split
-from .window import Recognition, Recognizer, Request
 from .words import make_words
 
 _CUT_SEARCH = 3 * SAMPLE_RATE  # without seeking, a window ends at a pause this near its end
@@ -27,11 +27,10 @@ _UNRELIABLE = 0.5  # text sampled above this temperature does not prompt the nex
 
 @dataclass(frozen=True)
 class Engine:
-    """What the recordings and streams of one model share. Hold `lock` to use the rest."""
+    """What the recordings and streams of one model share."""
 
     recognizer: Recognizer
     voice: VoiceDetector
-    lock: threading.Lock
 
 
 def initial_context(recognizer: Recognizer, options: Options) -> tuple[list[int], list[str]]:
@@ -56,6 +55,7 @@ class Recording:
         self._language_probs: dict[str, float] = {}
         self._timestamps = options.timestamps
         self._count = 0
+        self.tally = Tally()
         script = self._recognizer.tokenizer.encode(options.draft_text or "")
         self._script = TextDraft(script, self._recognizer.ids.eot) if script else None
 
@@ -69,8 +69,7 @@ class Recording:
                 end = size
                 if not (last or self._recognizer.seeks):
                     end = quietest_point(buffer[:size], max(size - _CUT_SEARCH, size // 2))
-                with self._engine.lock:
-                    used, found = self._step(buffer[:end], offset / SAMPLE_RATE, last)
+                used, found = self._step(buffer[:end], offset / SAMPLE_RATE, last)
                 if found:
                     yield found
                 buffer, offset = buffer[used:], offset + used
@@ -107,7 +106,7 @@ class Recording:
             return pause, None
         request = Request(
             samples, options, self._language, self._timestamps,
-            context=self._context, draft=self._script, index=self._count,
+            context=self._context, draft=self._script, index=self._count, tally=self.tally,
         )  # fmt: skip
         heard = self._recognizer.recognize(request)
         self._count += 1

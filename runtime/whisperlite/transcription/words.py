@@ -11,9 +11,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..audio.features import ROW_SECONDS
-from ..network.decoder import Floats
+from ..network.state import Floats
 from ..results import Word
-from ..tokenizer import Tokenizer
+from ..text.tokenizer import Tokenizer
 
 _MEDIAN_WIDTH = 7
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from .errors import OptionError
+from ..errors import OptionError
 
 # fmt: off
 NAMES = {

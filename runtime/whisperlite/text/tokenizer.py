@@ -33,9 +33,10 @@ class Tokenizer:
 
     def decode(self, tokens: Iterable[int]) -> str:
         """Special tokens, and bytes that complete no character, are left out."""
-        return b"".join(map(self._bytes, tokens)).decode("utf-8", "ignore")
+        return b"".join(map(self.piece, tokens)).decode("utf-8", "ignore")
 
-    def _bytes(self, token: int) -> bytes:
+    def piece(self, token: int) -> bytes:
+        """Empty for a special token."""
         return self._pieces[token] if token < len(self._pieces) else b""
 
     def word_starts(self, tokens: Sequence[int], language: str) -> list[int]:
@@ -44,7 +45,7 @@ class Tokenizer:
         starts: list[int] = []
         begin, text, word = 0, "", ""
         for index, token in enumerate(tokens):
-            text += decoder.decode(self._bytes(token))
+            text += decoder.decode(self.piece(token))
             if not text or decoder.getstate()[0]:
                 continue
             if not starts or _starts_word(word, text, language not in WITHOUT_SPACES):

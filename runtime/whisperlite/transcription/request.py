@@ -9,9 +9,11 @@ from typing import Protocol
 from ..audio.reader import Samples
 from ..bundle import SpecialTokens
 from ..decoding.drafts import Draft
+from ..decoding.rounds import Tally
+from ..network.state import WindowState
 from ..options import Options
 from ..results import Hypothesis, Scores
-from ..tokenizer import Tokenizer
+from ..text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Request:
     prefix: Sequence[int] = ()
     draft: Draft | None = None
     index: int = 0
+    tally: Tally = field(default_factory=Tally)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Recognition:
     silent: bool = False
     language_probs: dict[str, float] = field(default_factory=dict)
     token_times: Sequence[float] = ()
+    state: WindowState | None = None  # what it was decoded from; one-file models keep none
 
 
 class Recognizer(Protocol):

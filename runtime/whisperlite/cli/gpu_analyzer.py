@@ -7,7 +7,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from .errors import OptionError
+from ..errors import OptionError
 
 # First a model with TOPK_V2, which a working analyzer rejects.
 _SCRIPT = """

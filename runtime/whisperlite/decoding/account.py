@@ -1,0 +1,73 @@
+"""Whether a kind of draft pays on this machine, and how many tokens to ask of it."""
+
+from __future__ import annotations
+
+# One window can be unlucky or disturbed, so a draft is not judged before it has had this many.
+TRIAL_WINDOWS = 3
+# The share of all work that may go on trying a draft again: half of the 5 % at which a loss shows
+# through timing noise.
+ALLOWANCE = 0.025
+LONGEST = 23  # with the token before it, three of the 8-row tiles that XNNPACK's kernels work in
+
+_AUDIT_EVERY = 8  # an audit costs a short window a sixth of its decoding; this makes that 2 %
+_FADE_A_ROUND = 0.9  # estimates follow the last ten rounds or so: about one sentence
+_FADE_A_WINDOW = 0.8  # so that a draft whose length fell to 0 is tried again within a few windows
+# Before any evidence, as if four tokens had been drafted: three right, at a quarter step each.
+_PRIOR_TOKENS, _PRIOR_HITS, _PRIOR_STEPS = 4, 3, 1
+_LEAST_COST = 0.05  # of a plain step: under what a row cost on any CPU that was measured
+_MOST_COST = 2  # a round slower than this many steps a token was disturbed from outside
+
+
+class DraftAccount:
+    """What a kind of draft has saved a model, with its measured acceptance and cost.
+
+    All work earns a small allowance. A draft adds what it saves and pays for what it wastes, and
+    rests while it is in debt. So a run loses at most the allowance and the trial.
+    """
+
+    def __init__(self) -> None:
+        self.credit = 0.0  # seconds
+        self._windows = 0
+        self._hits = self._misses = 0.0
+        self._extra_steps = self._drafted = 0.0
+
+    def earn(self, seconds: float) -> None:
+        self.credit += ALLOWANCE * seconds
+
+    def admit(self) -> bool:
+        """Whether to draft for the next window."""
+        if self._windows >= TRIAL_WINDOWS and self.credit < 0:
+            return False
+        self._windows += 1
+        self._fade(_FADE_A_WINDOW)
+        return True
+
+    @property
+    def audits(self) -> bool:
+        """Whether to time the window that was just admitted. That costs it two plain rounds."""
+        return self._windows <= TRIAL_WINDOWS or self._windows % _AUDIT_EVERY == 0
+
+    def length(self) -> int:
+        """Token k is drafted if it is likelier to be accepted than it costs in plain steps."""
+        acceptance = (self._hits + _PRIOR_HITS) / (self._hits + self._misses + _PRIOR_TOKENS)
+        cost = (self._extra_steps + _PRIOR_STEPS) / (self._drafted + _PRIOR_TOKENS)
+        return sum(acceptance**k > max(cost, _LEAST_COST) for k in range(1, LONGEST + 1))
+
+    def record(self, drafted: int, accepted: int, seconds: float, step_seconds: float) -> None:
+        self._fade(_FADE_A_ROUND)
+        self._hits += accepted
+        self._misses += accepted < drafted
+        extra_steps = max(seconds / step_seconds - 1, 0)
+        self._extra_steps += min(extra_steps, _MOST_COST * drafted)
+        self._drafted += drafted
+        self.settle((accepted + 1) * step_seconds - seconds)
+
+    def settle(self, saved: float) -> None:
+        """After the trial, an audited window also stands for those that were not."""
+        self.credit += saved * (1 if self._windows <= TRIAL_WINDOWS else _AUDIT_EVERY)
+
+    def _fade(self, keep: float) -> None:
+        self._hits *= keep
+        self._misses *= keep
+        self._extra_steps *= keep
+        self._drafted *= keep

@@ -1,0 +1,62 @@
+"""A window's state: a value that its caller holds, and asks for logits."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import CancelledError
+from .encoder import EncodedAudio
+
+Floats = NDArray[np.float32]
+
+
+class Branch(NamedTuple):
+    """A sequence, whose `last` tokens' logits are wanted.
+
+    Its tokens from position `deaf_from` on do not hear the audio before row `first_row`.
+    """
+
+    tokens: Sequence[int]
+    last: int = 1
+    deaf_from: int = 0
+    first_row: int = 0
+
+
+class WindowState(ABC):
+    """One window's encoded audio, with all that the decoder has computed from it.
+
+    States of one decoder do not disturb each other. Setting `cancel` stops the work on this
+    one before its next decoder call.
+    """
+
+    def __init__(self, audio: EncodedAudio, cancel: threading.Event | None) -> None:
+        self.audio = audio
+        self.cancel = cancel
+
+    @abstractmethod
+    def score(self, branches: Sequence[Branch]) -> Floats:
+        """[wanted tokens of all branches, n_vocab]: what follows each of them."""
+
+    @abstractmethod
+    def alignment(self, tokens: Sequence[int], rows: int) -> Floats:
+        """[alignment heads, tokens, rows]: attention scores on the first audio rows."""
+
+    def logits(self, sequences: Sequence[Sequence[int]], last: int = 1) -> Floats:
+        """[sequences, last, n_vocab]: what follows each of every sequence's last tokens."""
+        branches = [Branch(tokens, last) for tokens in sequences]
+        return self.score(branches).reshape(len(sequences), last, -1)
+
+
+class Decoder(Protocol):
+    def open(self, audio: EncodedAudio, cancel: threading.Event | None = None) -> WindowState: ...
+
+
+def stop_if_set(cancel: threading.Event | None) -> None:
+    if cancel is not None and cancel.is_set():
+        raise CancelledError("the work was cancelled; clear its `cancel` event to run it again")
