@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from whisperlite.decoding.schedule import Tally
 
 import whisperlite
 from checkpoints import TinyCopy

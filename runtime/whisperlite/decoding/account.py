@@ -9,7 +9,8 @@ TRIAL_WINDOWS = 3
 ALLOWANCE = 0.025
 LONGEST = 23  # with the token before it, three of the 8-row tiles that XNNPACK's kernels work in
 
-_AUDIT_EVERY = 8  # an audit costs a short window a sixth of its decoding; this makes that 2 %
+# An audit costs a short window a sixth of its decoding. For a draft that pays, this makes it 2 %.
+_AUDIT_EVERY = 8
 _FADE_A_ROUND = 0.9  # estimates follow the last ten rounds or so: about one sentence
 _FADE_A_WINDOW = 0.8  # so that a draft whose length fell to 0 is tried again within a few windows
 # Before any evidence, as if four tokens had been drafted: three right, at a quarter step each.
@@ -27,7 +28,9 @@ class DraftAccount:
 
     def __init__(self) -> None:
         self.credit = 0.0  # seconds
+        self.audits = True  # whether to time this window, which costs it two plain rounds
         self._windows = 0
+        self._last_saving = 0.0  # in the last window that was timed
         self._hits = self._misses = 0.0
         self._extra_steps = self._drafted = 0.0
 
@@ -39,13 +42,12 @@ class DraftAccount:
         if self._windows >= TRIAL_WINDOWS and self.credit < 0:
             return False
         self._windows += 1
-        self._fade(_FADE_A_WINDOW)
+        proven = self._windows > TRIAL_WINDOWS and self._last_saving > 0
+        self.audits = not proven or self._windows % _AUDIT_EVERY == 0
+        if self.audits:
+            self._last_saving = 0.0
+            self._fade(_FADE_A_WINDOW)
         return True
-
-    @property
-    def audits(self) -> bool:
-        """Whether to time the window that was just admitted. That costs it two plain rounds."""
-        return self._windows <= TRIAL_WINDOWS or self._windows % _AUDIT_EVERY == 0
 
     def length(self) -> int:
         """Token k is drafted if it is likelier to be accepted than it costs in plain steps."""
@@ -53,18 +55,19 @@ class DraftAccount:
         cost = (self._extra_steps + _PRIOR_STEPS) / (self._drafted + _PRIOR_TOKENS)
         return sum(acceptance**k > max(cost, _LEAST_COST) for k in range(1, LONGEST + 1))
 
-    def record(self, drafted: int, accepted: int, seconds: float, step_seconds: float) -> None:
-        self._fade(_FADE_A_ROUND)
-        self._hits += accepted
-        self._misses += accepted < drafted
-        extra_steps = max(seconds / step_seconds - 1, 0)
-        self._extra_steps += min(extra_steps, _MOST_COST * drafted)
-        self._drafted += drafted
+    def record(self, drafted: int, accepted: int) -> None:
+        self._hits = _FADE_A_ROUND * self._hits + accepted
+        self._misses = _FADE_A_ROUND * self._misses + (accepted < drafted)
+
+    def record_cost(self, drafted: int, accepted: int, seconds: float, step_seconds: float) -> None:
+        extra_steps = min(max(seconds / step_seconds - 1, 0), _MOST_COST * drafted)
+        self._extra_steps = _FADE_A_ROUND * self._extra_steps + extra_steps
+        self._drafted = _FADE_A_ROUND * self._drafted + drafted
         self.settle((accepted + 1) * step_seconds - seconds)
 
     def settle(self, saved: float) -> None:
-        """After the trial, an audited window also stands for those that were not."""
-        self.credit += saved * (1 if self._windows <= TRIAL_WINDOWS else _AUDIT_EVERY)
+        self.credit += saved
+        self._last_saving += saved
 
     def _fade(self, keep: float) -> None:
         self._hits *= keep

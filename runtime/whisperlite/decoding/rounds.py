@@ -67,10 +67,12 @@ class DraftRounds:
         if self._drafted:
             self._tally.drafted += self._drafted
             self._tally.accepted[accepted] += 1
+            if isinstance(self._length, DraftAccount):
+                self._length.record(self._drafted, accepted)
         if not self._audit or self._rounds == 1:
             return
         if self._is_plain:
             self._plain_seconds.append(seconds)
         else:
             step_seconds = min(self._plain_seconds[:2])
-            self._audit.record(self._drafted, accepted, seconds, step_seconds)
+            self._audit.record_cost(self._drafted, accepted, seconds, step_seconds)
