@@ -14,7 +14,7 @@ from typing import Any
 from ai_edge_quantizer import qtyping, quantizer
 
 import whisperlite
-from whisperlite.audio.reader import SAMPLE_RATE
+from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.bundle import DECODER, ENCODER, Bundle, open_bundle, write_manifest
 from whisperlite.bundle.contents import read_contents
 from whisperlite.evaluation import evaluate

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from whisperlite.audio.reader import SAMPLE_RATE
+from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.bundle import open_bundle
 from whisperlite.network.network import Network
 from workspace import THREADS, arguments, bundle, clips, cpu

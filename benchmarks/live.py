@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import whisperlite
-from whisperlite.audio.reader import SAMPLE_RATE, Samples
+from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.evaluation.metrics import compare
 from whisperlite.evaluation.tables import table
 from workspace import THREADS, arguments, bundle, clips, cpu

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from whisperlite.audio.reader import SAMPLE_RATE
+from whisperlite.audio.samples import SAMPLE_RATE
 from workspace import CLI, THREADS, arguments, bundle, clips, cpu, measured, write_wav
 
 

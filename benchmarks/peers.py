@@ -23,7 +23,7 @@ import numpy as np
 from chart import draw
 from peer_models import model_for
 from whisperlite.audio.activity import quietest_point
-from whisperlite.audio.reader import SAMPLE_RATE
+from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.cli.atomic import write_file
 from whisperlite.evaluation.clips import Clip
 from whisperlite.evaluation.metrics import bootstrap, compare

@@ -9,7 +9,7 @@ import numpy as np
 
 import whisperlite
 from whisperlite import Model, Transcript
-from whisperlite.audio.reader import SAMPLE_RATE, Samples
+from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.bundle import open_bundle
 from whisperlite.evaluation import evaluate
 from whisperlite.evaluation.clips import Clip

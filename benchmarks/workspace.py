@@ -11,7 +11,7 @@ import time
 import wave
 from pathlib import Path
 
-from whisperlite.audio.reader import SAMPLE_RATE, Samples
+from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.evaluation.clips import Clip, load_clips
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from whisperlite import AudioError, DataError, Model
 from whisperlite.audio.features import N_SAMPLES
-from whisperlite.audio.reader import SAMPLE_RATE
+from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.bundle import Bundle
 from whisperlite.evaluation.clips import Clip
 from whisperlite.network.interpreter import Signature, thread_count

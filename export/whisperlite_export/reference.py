@@ -9,7 +9,7 @@ import numpy as np
 
 from whisperlite import Options
 from whisperlite.audio.features import N_SAMPLES
-from whisperlite.audio.reader import SAMPLE_RATE, Samples
+from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.bundle import Manifest
 
 from .checkpoint import Checkpoint, Floats

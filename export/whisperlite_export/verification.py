@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from whisperlite import Options, read_audio
 from whisperlite.audio.features import HOP, N_SAMPLES, ROW_SAMPLES
-from whisperlite.audio.reader import Samples
+from whisperlite.audio.samples import Samples
 from whisperlite.bundle import Bundle, open_bundle
 from whisperlite.decoding.filters import Filters
 from whisperlite.decoding.search import Search, sample

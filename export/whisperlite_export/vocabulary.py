@@ -12,7 +12,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from whisperlite import bundle
 from whisperlite.audio.features import N_FFT
-from whisperlite.audio.reader import SAMPLE_RATE
+from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.bundle.vocabulary import write_vocabulary
 from whisperlite.text.languages import NAMES
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from typing import Concatenate, Literal, ParamSpec, TypeVar
 
-from .audio.activity import VoiceDetector
-from .audio.reader import SAMPLE_RATE, Audio, Reader, fill
+from .audio.reader import Audio
+from .audio.samples import SAMPLE_RATE
 from .bundle import ENCODER, open_bundle
 from .decoding.assistant import Assistant
 from .errors import BundleError, OptionError
@@ -19,8 +18,10 @@ from .results import Segment, Transcript
 from .transcription.live import Stream
 from .transcription.one_file import OneFileRecognizer
 from .transcription.recognizer import SplitRecognizer
-from .transcription.recording import Engine, Recording
+from .transcription.recording import Recording
 from .transcription.request import Recognizer
+
+_DETECTION_TOKENS = 4  # enough to tell words from a description of a sound
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -37,7 +38,7 @@ class Model:
     """A loaded bundle; make one with `load`. Threads may share it."""
 
     def __init__(self, recognizer: Recognizer) -> None:
-        self._engine = Engine(recognizer, VoiceDetector())
+        self._recognizer = recognizer
 
     @_takes_options(Options)
     def transcribe(self, audio: Audio, **options: object) -> Transcript:
@@ -47,12 +48,12 @@ class Model:
     @_takes_options(Options)
     def segments(self, audio: Audio, **options: object) -> Iterator[Segment]:
         """As `transcribe`, but lazily: audio is read and decoded as the segments are taken."""
-        windows = self._recording(audio, options).windows()
-        return (segment for _, segments in windows for segment in segments)
+        results = self._recording(audio, options).results()
+        return (segment for _, segments in results for segment in segments)
 
     def stream(self, **options: object) -> Stream:
         """Start live captioning. The keywords are those of `Options`."""
-        return Stream(self._engine, Options(**options))  # type: ignore[arg-type]
+        return Stream(self._recognizer, Options(**options))  # type: ignore[arg-type]
 
     def detect_language(
         self,
@@ -62,19 +63,18 @@ class Model:
         window: Literal["fit", "full"] = "fit",
         sample_rate: int = SAMPLE_RATE,
     ) -> dict[str, float]:
-        """The probability of each language in the first window, most likely first."""
-        recognizer = self._engine.recognizer
+        """The probability of each language in the first speech, most likely first."""
+        recognizer = self._recognizer
         if not isinstance(recognizer, SplitRecognizer):
             raise OptionError("a one-file model gives no probabilities; export a split bundle")
-        options = Options(languages=languages, window=window, sample_rate=sample_rate)
-        recognizer.check(options)
-        size = recognizer.max_samples
-        with closing(iter(Reader(audio, sample_rate))) as blocks:
-            samples = fill(next(blocks), blocks, size)[:size]
-        return recognizer.detect_language(samples, options)
+        options = Options(
+            languages=languages, window=window, sample_rate=sample_rate,
+            max_new_tokens=_DETECTION_TOKENS, temperature=0, draft_length=0, timestamps=False,
+        )  # fmt: skip
+        return Recording(recognizer, audio, options).language_probs(recognizer)
 
     def _recording(self, audio: Audio, options: dict[str, object]) -> Recording:
-        return Recording(self._engine, audio, Options(**options))  # type: ignore[arg-type]
+        return Recording(self._recognizer, audio, Options(**options))  # type: ignore[arg-type]
 
 
 def load(

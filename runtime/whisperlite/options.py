@@ -11,6 +11,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from .audio.samples import HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE
 from .errors import OptionError
 from .text.languages import language_code
 
@@ -36,7 +37,7 @@ class Options:
     )
     timestamps: bool = option(True, "split the text into timed segments", bool)
     word_timestamps: bool = option(False, "time each word", bool)
-    vad: bool = option(True, "skip audio in which Silero VAD finds no speech", bool)
+    vad: bool = option(True, "skip silence and sounds that are not speech", bool)
     prompt: str | None = option(None, "text that precedes the audio: names, style", str)
     condition_on_previous_text: bool = option(True, "prompt a window with earlier text", bool)
     beam_size: int = option(1, "beams; 1 is greedy", int, low=1, high=32)
@@ -49,6 +50,7 @@ class Options:
         "tried in order until a result passes the thresholds; 0 does not sample",
         float,
         low=0,
+        high=1000,
         many=True,
     )
     seed: int = option(0, "seed for sampling", int, low=0)
@@ -72,7 +74,12 @@ class Options:
     draft_length: int | None = option(
         None, "tokens to draft each round, 0 for none; else adaptive", int, low=0, high=448
     )
-    sample_rate: int = option(16000, "rate of array or raw input", int, low=1000, high=768000)
+    audio_track: int | None = option(
+        None, "a file's audio track, from 0; else its default", int, low=0
+    )
+    sample_rate: int = option(
+        SAMPLE_RATE, "rate of array or raw input", int, low=LOWEST_RATE, high=HIGHEST_RATE
+    )
     progress: Callable[[float, float | None], None] | None = option(
         None, "called after each window with the seconds done and, if known, the total", object
     )

@@ -71,7 +71,8 @@ class Window:
 class Transcript:
     """`language` is None when there was no speech to detect it from.
 
-    `complete` is False when the file was damaged or cut short; `warnings` says where.
+    `complete` is False when the file was damaged or cut short; `warnings` says where. `missed`
+    has the start and end of each stretch that sounded like speech but gave no text.
     """
 
     text: str
@@ -82,12 +83,17 @@ class Transcript:
     windows: tuple[Window, ...]
     complete: bool = True
     warnings: tuple[str, ...] = ()
+    missed: tuple[tuple[float, float], ...] = ()
 
 
 @dataclass(frozen=True)
 class Caption:
-    """One live update. Append `stable` to what is shown; `tentative` replaces the last one."""
+    """One live update. Append `stable` to what is shown; `tentative` replaces the last one.
+
+    `final` says that `stable` ends an utterance.
+    """
 
     stable: str
     tentative: str
     time: float
+    final: bool = False

@@ -104,7 +104,7 @@ def test_a_good_draft_pays_from_the_first_window(monkeypatch, windows):
 
 
 def tallied(model, audio, **options):
-    recording = Recording(model._engine, audio, Options(**options))
+    recording = Recording(model._recognizer, audio, Options(**options))
     return recording.transcript(), recording.tally
 
 
@@ -132,7 +132,7 @@ def check(target, draft, plain, audio=WEATHER, **options):
     result, tally = tallied(drafted, audio, draft_length=3, **options)
     assert result == plain.transcribe(audio, draft_length=0, **options)
     acceptance = sum(tally.accepted.elements()) / tally.drafted
-    return acceptance, drafted._engine.recognizer.drafter.assistant
+    return acceptance, drafted._recognizer.drafter.assistant
 
 
 def test_a_smaller_model_drafts_long_audio_with_its_own_encoder(bundle, base):

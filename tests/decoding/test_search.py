@@ -43,7 +43,7 @@ def test_sampling_follows_its_seed(model):
 
 
 def test_temperature_rises_only_when_a_threshold_fails(model, monkeypatch):
-    recognizer, tried = model._engine.recognizer, []
+    recognizer, tried = model._recognizer, []
     attempt = recognizer._attempt
     monkeypatch.setattr(recognizer, "_attempt", lambda *a: tried.append(a[2]) or attempt(*a))
     model.transcribe(LIGHTS, temperature=(0, 0.3, 0.6))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from .reader import Samples
+from .samples import Samples
 
 N_FFT = 400
 HOP = 160

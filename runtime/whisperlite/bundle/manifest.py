@@ -131,6 +131,8 @@ class Manifest:
     dims: Dimensions
     tokens: SpecialTokens
     language: str | None = None
+    task: Literal["transcribe", "translate"] = "transcribe"
+    untrained: list[str] = field(default_factory=list)
     alignment_heads: Annotated[list[tuple[Index, Index]], Meta(min_length=1)]
     encoder_id: str | None
     signatures: dict[str, Any] = field(default_factory=dict)

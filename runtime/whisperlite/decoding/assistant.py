@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..audio.reader import Samples
+from ..audio.samples import Samples
 from ..bundle import ENCODER, Bundle, Manifest, SpecialTokens
 from ..errors import OptionError
 from ..network.network import Network

@@ -79,3 +79,18 @@ def is_looping(tokens: Sequence[int], eot: int) -> bool:
             if text[-span:] == text[-span - period : -period]:
                 return True
     return False
+
+
+def without_loop(tokens: Sequence[int], eot: int) -> list[int]:
+    """Text tokens, up to where a loop at their end has gone round once."""
+    text = list(tokens)
+    if not is_looping(text, eot):
+        return text
+
+    def repeated(period: int) -> int:
+        earlier = zip(reversed(text), reversed(text[:-period]), strict=False)
+        return next((n for n, (a, b) in enumerate(earlier) if a != b), len(text) - period)
+
+    period = max(range(1, len(text) // 2 + 1), key=repeated)
+    said_twice = repeated(period) < 2 * period
+    return text if said_twice else text[: -repeated(period)]

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..audio.features import ROW_SAMPLES
-from ..audio.reader import Samples
+from ..audio.samples import Samples
 from ..network.graphs import TILE
 from ..network.network import Network
 from ..network.state import Branch, Floats, WindowState

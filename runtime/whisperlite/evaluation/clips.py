@@ -12,7 +12,8 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from ..audio.reader import Samples, read_audio
+from ..audio.reader import read_audio
+from ..audio.samples import Samples
 from ..errors import DataError, first_line
 
 _TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence", "normalized_text")

@@ -130,7 +130,7 @@ def bench_drafts(
     if self_drafting:
         runs.append(DraftRun(None, by_itself=True))
     shared = load(target, threads, draft)
-    if not isinstance(shared._engine.recognizer, SplitRecognizer):
+    if not isinstance(shared._recognizer, SplitRecognizer):
         raise OptionError("a one-file model cannot take a draft; export a split bundle")
     # An adaptive run gets a model of its own, as its account earns from all work done.
     models = [
@@ -158,7 +158,7 @@ def bench_drafts(
 
 def _timed(model: Model, audio: Audio, options: Options, run: DraftRun) -> Transcript:
     began = time.perf_counter()
-    recording = Recording(model._engine, audio, options)
+    recording = Recording(model._recognizer, audio, options)
     result, tally = recording.transcript(), recording.tally
     run.total_seconds += time.perf_counter() - began
     run.decoder_seconds += tally.decoder_seconds

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from tqdm import tqdm
 
-from ..audio.reader import SAMPLE_RATE, Samples
+from ..audio.samples import SAMPLE_RATE, Samples
 from ..errors import AudioError, DataError
 from ..model import Model
 from ..options import Options

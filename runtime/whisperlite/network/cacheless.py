@@ -53,5 +53,5 @@ class _CachelessState(WindowState):
             logits.append(self._decoder.run(self.audio, branch))
         return np.concatenate(logits)
 
-    def alignment(self, tokens: Sequence[int], rows: int) -> Floats:
+    def alignment(self, tokens: Sequence[int], rows: int, first: int = 0) -> Floats:
         raise OptionError(NO_ATTENTION)

@@ -88,10 +88,10 @@ class CachedState(WindowState):
                 return graphs.logits(np.array([self._hidden[row] for row in rows]))
         return np.concatenate([self.score([branch]) for branch in branches])
 
-    def alignment(self, tokens: Sequence[int], rows: int) -> Floats:
+    def alignment(self, tokens: Sequence[int], rows: int, first: int = 0) -> Floats:
         with self._decoder.turn(self) as graphs:
             (path,) = self._feed(graphs, [Branch(tokens)]) or []
-            return graphs.attention(np.array([self._queries[row] for row in path]), rows)
+            return graphs.attention(np.array([self._queries[row] for row in path[first:]]), rows)
 
     def _feed(self, graphs: DecoderGraphs, branches: Sequence[Branch]) -> list[list[int]] | None:
         """The cache rows of each branch; None if together they overflow a static cache."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..audio.features import HOP, N_FRAMES, ROW_SAMPLES, LogMel
-from ..audio.reader import Samples
+from ..audio.samples import Samples
 from ..bundle import Manifest
 from . import pooling
 from .interpreter import GraphFile

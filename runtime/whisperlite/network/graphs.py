@@ -22,6 +22,7 @@ PROJECT_ROWS = 250  # in one call for a float cache, which bounds the copy of it
 _CACHE_STEP = 64  # attention costs what the text cache holds, and growing it costs a copy
 TILE = 8  # XNNPACK's kernels work on this many rows at once, so a ninth costs as much as several
 _RESIZE_TOKENS = 5  # resizing a call costs as much as this many more tokens in it
+_BLAS_ROWS = 16
 # On Arm, XNNPACK has a separate kernel for one row, which rounds differently from the others.
 _LEAST_TOKENS = 1 if platform.machine().lower() in ("x86_64", "amd64") else 2
 
@@ -207,8 +208,12 @@ class DecoderGraphs:
 
     def attention(self, queries: Floats, rows: int) -> Floats:
         """The alignment heads' scores on the first audio rows, for queries as `decode` gives."""
-        scores = []
-        for layer, head in self._manifest.alignment_heads:
-            keys = self._step[f"cross_keys_{layer}"][head, :rows].astype(np.float32, copy=False)
-            scores.append(np.einsum("td,rd->tr", queries[:, layer, head], keys))
-        return np.array(scores)
+        heads, size = self._manifest.alignment_heads, self._dims.head_size
+        # In small blocks, BLAS keeps to one thread. Its others would spin on XNNPACK's cores.
+        keys = np.zeros((len(heads), math.ceil(rows / _BLAS_ROWS) * _BLAS_ROWS, size), np.float32)
+        for index, (layer, head) in enumerate(heads):
+            keys[index, :rows] = self._step[f"cross_keys_{layer}"][head, :rows]
+        chosen = np.array([queries[:, layer, head].T for layer, head in heads])
+        scores = keys.reshape(len(heads), -1, _BLAS_ROWS, size) @ chosen[:, None]
+        by_row = scores.reshape(len(heads), -1, len(queries))[:, :rows]
+        return np.ascontiguousarray(by_row.transpose(0, 2, 1))

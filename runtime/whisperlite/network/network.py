@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 
 from ..audio.features import LogMel
-from ..audio.reader import Samples
+from ..audio.samples import Samples
 from ..bundle import DECODER, ENCODER, TOKENIZER, Bundle
 from ..errors import BundleError
 from ..text.tokenizer import Tokenizer

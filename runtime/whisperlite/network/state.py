@@ -44,8 +44,8 @@ class WindowState(ABC):
         """[wanted tokens of all branches, n_vocab]: what follows each of them."""
 
     @abstractmethod
-    def alignment(self, tokens: Sequence[int], rows: int) -> Floats:
-        """[alignment heads, tokens, rows]: attention scores on the first audio rows."""
+    def alignment(self, tokens: Sequence[int], rows: int, first: int = 0) -> Floats:
+        """[alignment heads, tokens from `first` on, rows]: scores on the first audio rows."""
 
     def logits(self, sequences: Sequence[Sequence[int]], last: int = 1) -> Floats:
         """[sequences, last, n_vocab]: what follows each of every sequence's last tokens."""

@@ -52,7 +52,7 @@ class Tokenizer:
                 starts.append(begin)
                 word = ""
             begin, text, word = index + 1, "", word + text
-        return starts
+        return starts or [0] * bool(tokens)  # the text may end inside its only character
 
 
 def _starts_word(word: str, text: str, spaced: bool) -> bool:

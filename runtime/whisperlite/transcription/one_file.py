@@ -29,7 +29,7 @@ class OneFileRecognizer:
     """`path` may be a file made elsewhere; `bundle` supplies its vocabulary and token ids."""
 
     max_context = 0
-    seeks = False
+    seeks = times_text = conditions = judges = False
 
     def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
         filters, pieces = bundle.read_vocabulary()

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..audio.reader import Samples
+from ..audio.activity import Survey
+from ..audio.samples import Samples
 from ..bundle import SpecialTokens
 from ..decoding.drafts import Draft
 from ..decoding.rounds import Tally
@@ -28,12 +29,17 @@ class Request:
     prefix: Sequence[int] = ()
     draft: Draft | None = None
     index: int = 0
+    survey: Survey = field(default_factory=Survey)
     tally: Tally = field(default_factory=Tally)
 
 
 @dataclass(frozen=True)
 class Recognition:
-    """`token_times` bound the text tokens of prefix and best hypothesis, if asked for."""
+    """`hypotheses` is empty if the model heard no speech and so decoded nothing.
+
+    For the prefix and the best hypothesis, `token_places` has the sample at which each token of a
+    word was heard, and `token_times` bounds each text token, if word times were asked for.
+    """
 
     language: str
     hypotheses: tuple[Hypothesis, ...]
@@ -41,6 +47,8 @@ class Recognition:
     scores: Scores | None = None
     silent: bool = False
     language_probs: dict[str, float] = field(default_factory=dict)
+    capped: bool = False  # by max_new_tokens
+    token_places: Sequence[int | None] = ()
     token_times: Sequence[float] = ()
     state: WindowState | None = None  # what it was decoded from; one-file models keep none
 
@@ -51,6 +59,9 @@ class Recognizer(Protocol):
     max_samples: int
     max_context: int
     seeks: bool  # whether it can end a window at a timestamp, before speech that the window cuts
+    times_text: bool  # whether it was trained to write timestamps
+    conditions: bool  # whether it was trained to follow earlier text
+    judges: bool  # whether it can tell speech from other sounds
 
     def check(self, options: Options) -> list[str]:
         """Refuse options that this model cannot honour. Returns notes on those it ignores."""

@@ -68,7 +68,7 @@ def make_words(
     words, opens_phrase = [], True
     for first, end in spans:
         spoken = end
-        while spoken > first + 1 and _is_punctuation(tokenizer.decode(tokens[spoken - 1 : spoken])):
+        while spoken > first + 1 and is_punctuation(tokenizer.decode(tokens[spoken - 1 : spoken])):
             spoken -= 1
         start = max(times[first], times[spoken] - longest) if opens_phrase else times[first]
         probability = statistics.fmean(math.exp(value) for value in logprobs[first:spoken])
@@ -78,5 +78,5 @@ def make_words(
     return tuple(words)
 
 
-def _is_punctuation(text: str) -> bool:
+def is_punctuation(text: str) -> bool:
     return bool(text) and not any(character.isalnum() for character in text)

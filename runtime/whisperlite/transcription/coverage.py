@@ -1,0 +1,102 @@
+"""Speech that a window's text does not cover.
+
+Whisper may stop at a pause, skip a passage, or write once what was said twice. Its attention shows
+where each token was heard, and the detector is asked about the audio that is near none of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..audio import activity
+from ..audio.activity import Stretch, to_samples
+from ..audio.features import ROW_SAMPLES
+from ..audio.samples import Samples
+from ..network.state import Floats
+
+# A token is heard near the start of its sound, and few sounds last longer than this.
+_BEFORE, _AFTER = to_samples(0.3), to_samples(0.6)
+_LEAST_GAP = to_samples(0.4)
+_RUNS_ON = to_samples(0.8)  # a voice that touches covered audio may be a drawn-out word
+_TOUCHING = to_samples(0.1)
+_FAINTEST = 0.1  # 20 dB under the window's level: quieter voices are raised no further
+_LONG_PAUSE = to_samples(3.0)
+_SHORTEST_PIECE = to_samples(0.3)
+
+
+class Loss(NamedTuple):
+    """`cut` parts the lost speech from its neighbour, so that each is decoded without the other."""
+
+    speech: Stretch
+    cut: int
+
+
+def token_places(scores: Floats) -> list[int]:
+    """The sample at which each token was heard, from attention scores [heads, tokens, rows]."""
+    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+    weights /= weights.sum(axis=2, keepdims=True)
+    return list((weights.sum(axis=0).argmax(axis=1) * ROW_SAMPLES).tolist())
+
+
+def faintest(samples: Samples) -> float:
+    return _FAINTEST * activity.level(samples)
+
+
+def first_loss(samples: Samples, places: Sequence[int]) -> Loss | None:
+    """`places` are those of the words, and there is at least one."""
+    for gap in _gaps(places, len(samples)):
+        opens, closes = gap.start == 0, gap.end == len(samples)
+        for start, end in activity.voiced_stretches(
+            samples[gap.start : gap.end], faintest(samples)
+        ):
+            speech = Stretch(gap.start + start, gap.start + end)
+            touches = (start < _TOUCHING and not opens) or (
+                gap.end - speech.end < _TOUCHING and not closes
+            )
+            if touches and end - start < _RUNS_ON:
+                continue
+            if opens:
+                cut = _pause(samples, speech.end - _BEFORE * touches, gap.end + _BEFORE)
+            else:
+                cut = _pause_before(samples, speech.start, gap.start - _AFTER // 2)
+            if _SHORTEST_PIECE <= cut <= len(samples) - _SHORTEST_PIECE:
+                return Loss(speech, cut)
+    return None
+
+
+def _longest_pause(samples: Samples) -> Stretch | None:
+    pauses = (Stretch(a.end, b.start) for a, b in pairwise(activity.voiced_stretches(samples)))
+    return max(pauses, key=lambda pause: pause.end - pause.start, default=None)
+
+
+def is_sparse(samples: Samples) -> bool:
+    """Whether voices lie so far apart that what is between them can lead the model astray."""
+    pause = _longest_pause(samples)
+    return pause is not None and pause.end - pause.start > _LONG_PAUSE
+
+
+def parting(samples: Samples) -> int | None:
+    """Where to cut a window that gave no text, if it has more than one stretch of voice."""
+    pause = _longest_pause(samples)
+    return pause and _pause_before(samples, pause.end, pause.start)
+
+
+def _gaps(places: Sequence[int], length: int) -> Iterator[Stretch]:
+    ordered = sorted(places)
+    starts = [0, *(place + _AFTER for place in ordered)]
+    ends = [*(place - _BEFORE for place in ordered), length]
+    for start, end in zip(starts, ends, strict=True):
+        if end - start >= _LEAST_GAP:
+            yield Stretch(start, end)
+
+
+def _pause_before(samples: Samples, voice: int, earliest: int) -> int:
+    return _pause(samples, max(earliest, voice - 2 * _BEFORE), voice + _TOUCHING)
+
+
+def _pause(samples: Samples, start: int, end: int) -> int:
+    return activity.quietest_point(samples[:end], max(0, start))
