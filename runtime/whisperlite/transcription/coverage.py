@@ -21,7 +21,8 @@ from ..network.state import Floats
 # A token is heard near the start of its sound, and few sounds last longer than this.
 _BEFORE, _AFTER = to_samples(0.3), to_samples(0.6)
 _LEAST_GAP = to_samples(0.4)
-_RUNS_ON = to_samples(0.8)  # a voice that touches covered audio may be a drawn-out word
+_WORD = to_samples(0.3)  # a shorter voice is a breath or a murmur, which Whisper leaves out
+_RUNS_ON = to_samples(1.2)  # a voice that touches covered audio may be a drawn-out word or an "um"
 _TOUCHING = to_samples(0.1)
 _FAINTEST = 0.1  # 20 dB under the window's level: quieter voices are raised no further
 _LONG_PAUSE = to_samples(3.0)
@@ -57,7 +58,7 @@ def first_loss(samples: Samples, places: Sequence[int]) -> Loss | None:
             touches = (start < _TOUCHING and not opens) or (
                 gap.end - speech.end < _TOUCHING and not closes
             )
-            if touches and end - start < _RUNS_ON:
+            if end - start < (_RUNS_ON if touches else _WORD):
                 continue
             if opens:
                 cut = _pause(samples, speech.end - _BEFORE * touches, gap.end + _BEFORE)
