@@ -1,7 +1,10 @@
 import functools
+import io
+import json
 import os
 import subprocess
 import sys
+import tarfile
 
 import pytest
 from huggingface_hub.constants import HF_HOME
@@ -9,11 +12,13 @@ from hypothesis import settings
 
 import whisperlite
 from checkpoints import TinyCopy
-from support import ROOT, TINY
+from support import ROOT, TINY, onnx_flags
 from whisperlite.bundle import open_bundle
 from whisperlite.network.network import Network
 from whisperlite_export import export
 from whisperlite_export.checkpoint import Checkpoint
+
+RELEASE = "72b42d0"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -96,3 +101,40 @@ def on_tflite_2_14(tmp_path_factory):
         return subprocess.run([python, *arguments], capture_output=True, text=True, env=environment)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """Runs Python on the released code, taken from git history, and returns what it prints."""
+    command = ["git", "-C", ROOT, "archive", RELEASE, "runtime", "export"]
+    archive = subprocess.run(command, capture_output=True)
+    if archive.returncode and not os.environ.get("CI"):
+        pytest.skip(f"needs commit {RELEASE}: run `git fetch --unshallow` in a clone")
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    paths = os.pathsep.join(str(folder / part) for part in ("runtime", "export"))
+
+    def run(*arguments):
+        done = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths},
+        )  # fmt: skip
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert str(folder) in run("-c", "import whisperlite; print(whisperlite.__file__)")
+    return run
+
+
+@pytest.fixture(scope="session")
+def stored(released, tmp_path_factory):
+    @functools.cache
+    def export(flags):
+        folder = tmp_path_factory.mktemp("format-1")
+        flags = flags.replace("ONNX", " ".join(onnx_flags())) if "ONNX" in flags else flags
+        released("-m", "whisperlite", "export", TINY, "-o", folder, "--no-verify", *flags.split())
+        assert json.loads((folder / "manifest.json").read_bytes())["format"] == 1
+        return folder
+
+    return export

@@ -33,6 +33,11 @@ def speech(name):
     return _SPEECH / name
 
 
+def fault(name):
+    """An input that the first release got wrong."""
+    return speech(f"../faults/{name}")
+
+
 def onnx_flags():
     """The flags of `export` that convert whisper-tiny's ONNX export."""
     folder, program = (os.environ.get(f"WHISPERLITE_{name}") for name in ("ONNX", "ONNX2TF"))

@@ -21,6 +21,7 @@ from whisperlite.bundle import Dimensions, Manifest
 from whisperlite.errors import first_line
 
 from .errors import ExportError
+from .habits import read_habits
 from .origins import recall
 from .source import Source
 from .vocabulary import Vocabulary
@@ -68,13 +69,15 @@ class Checkpoint:
                 f"{name} is not a Hugging Face Whisper checkpoint: {found}; give one such as "
                 "openai/whisper-base"
             )
-        self._settings = settings = _DEFAULTS | self.config | source.json("generation_config.json")
+        generation = source.json("generation_config.json")
+        self._settings = settings = _DEFAULTS | self.config | generation
         for key in ("activation_function", "max_source_positions"):
             if settings[key] != _DEFAULTS[key]:
                 raise ExportError(
                     f"{name} has {key} {settings[key]!r}; only Whisper's {_DEFAULTS[key]!r} exports"
                 )
         self.vocabulary = Vocabulary(self.tokenizer_source or source, settings)
+        self.habits = read_habits(source.label, self.config, generation, self.vocabulary.ids)
         self.dims = Dimensions(
             n_mels=settings["num_mel_bins"],
             n_vocab=settings["vocab_size"],

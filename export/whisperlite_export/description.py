@@ -35,7 +35,9 @@ def describe(source: Checkpoint, options: ExportOptions) -> Manifest:
         static_windows=[static_window(frames, POOLING) for frames in options.frames],
         dims=source.dims,
         tokens=source.vocabulary.ids,
-        language=options.language,
+        language=options.language or source.habits.language,
+        task=source.habits.task,
+        untrained=source.habits.untrained,
         alignment_heads=source.alignment_heads,
         encoder_id=None,
     )

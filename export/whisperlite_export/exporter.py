@@ -16,7 +16,7 @@ from typing import Concatenate, ParamSpec
 from whisperlite.audio.features import N_FRAMES
 from whisperlite.bundle import DECODER, ENCODER, Manifest
 from whisperlite.evaluation.clips import load_clips
-from whisperlite.text.languages import check_languages
+from whisperlite.text.languages import NAMES, check_languages
 
 from .calibration import calibrate
 from .checkpoint import Checkpoint
@@ -84,6 +84,8 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
 
 def _write_graphs(source: Checkpoint, options: ExportOptions, folder: Path) -> Manifest:
     manifest = describe(source, options)
+    if source.habits.language and not options.language:
+        _log.info("the checkpoint's language, %s, is the bundle's", NAMES[source.habits.language])
     if options.onnx:
         convert_onnx(Path(options.onnx), os.fspath(options.onnx2tf), manifest, folder)
         return replace(manifest, encoder_id=source.encoder_id() if source.has_weights else None)
@@ -141,13 +143,13 @@ def _write_one_file(
         return
     window = manifest.static_windows[0]
     layers = Layers(source, manifest)
-    flatbuffer.write(path, generate_graphs(layers, window, options.language))
+    flatbuffer.write(path, generate_graphs(layers, window))
     if options.saved_model:
         from .graph.saved_model import write
 
         _log.info("writing %s", SAVED_MODEL)
         exact = Layers(source, replace(manifest, precision="float32", target="litert"))
-        write(folder / SAVED_MODEL, generate_graphs(exact, window, options.language))
+        write(folder / SAVED_MODEL, generate_graphs(exact, window))
 
 
 def one_file_name(manifest: Manifest) -> str:

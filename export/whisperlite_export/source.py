@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import logging
 import os
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
 from whisperlite.errors import first_line
@@ -27,7 +26,7 @@ class Source:
         if self._folder is None:
             config = self.file("config.json")
             if config is None:
-                raise self._unreachable("config.json could not be downloaded")
+                raise self._unreachable("it has no config.json")
             self.revision = config.parent.name  # later files come from the same commit
 
     @property
@@ -45,10 +44,13 @@ class Source:
             return path if (path := self._folder / name).is_file() else None
         try:
             return Path(hf_hub_download(self.name, name, revision=self.revision))
-        except LocalEntryNotFoundError:  # the Hub did not answer, so the file may well exist
-            if self.revision:
-                logging.getLogger("whisperlite").warning("could not download %s", name)
-            return None
+        except LocalEntryNotFoundError as error:  # the Hub did not answer, so it may well exist
+            if try_to_load_from_cache(self.name, name, revision=self.revision) is not None:
+                return None  # an earlier answer was that there is no such file
+            raise ExportError(
+                f"{self.name} is not a folder, and the Hub did not deliver its {name} "
+                f"({first_line(error.__cause__ or error)}); check the connection, or try again"
+            ) from None
         except EntryNotFoundError:
             return None
         except (OSError, ValueError) as error:

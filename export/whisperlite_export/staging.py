@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -24,6 +25,13 @@ _OURS = re.compile(
 def check_destination(destination: Path, overwrite: bool) -> None:
     if destination.is_file():
         raise ExportError(f"{destination} is a file; give a folder for the bundle")
+    place = destination.resolve()
+    if os.path.ismount(place) or Path.cwd().is_relative_to(place):
+        kind = "a mount point" if os.path.ismount(place) else "the working directory"
+        raise ExportError(
+            f"{destination} is {kind}, which a finished bundle cannot replace; give a folder in "
+            f"it, such as {destination / 'model'}"
+        )
     names = sorted(path.name for path in destination.iterdir()) if destination.is_dir() else []
     foreign = [name for name in names if not _OURS.fullmatch(name)]
     if foreign or (names and MANIFEST not in names):

@@ -144,10 +144,12 @@ class _Checker:
         if isinstance(self._model, Network):
             language, tokens, logits, encoder = self._run_split(self._model, samples, hidden)
         else:
-            heard = self._model.recognize(Request(samples, Options(), None, False))
+            heard = self._model.recognize(
+                Request(samples, Options(task=self._manifest.task), None, False)
+            )
             language, tokens = heard.language, list(heard.hypotheses[0].tokens)
 
-        prompt = ids.start(language, "transcribe", timestamps=False)
+        prompt = ids.start(language, self._manifest.task, timestamps=False)
         expected = reference.logits(hidden, [*prompt, *tokens[:-1]])[len(prompt) - 1 :]
         worst_step = None if logits is None else max(map(_relative, logits, expected))
         allowed = expected.copy()
@@ -163,8 +165,9 @@ class _Checker:
         network, ids = self._model, self._manifest.tokens
         if not (isinstance(network, Network) and network.has_encoder):
             return None
-        prompt, filters = ids.start(language, "transcribe", timestamps=True), Filters(ids, True)
-        request = Request(samples, Options(draft_length=4), language, timestamps=True)
+        task, timed = self._manifest.task, "timestamps" not in self._manifest.untrained
+        prompt, filters = ids.start(language, task, timed), Filters(ids, timed)
+        request = Request(samples, Options(draft_length=4, task=task), language, timed)
         state = network.listen(samples, fit=True)
         search = Search(state, prompt, (), filters, self._limit(prompt), request.options)
         rounds = Drafter(network, None).rounds(request, search, None)
@@ -193,7 +196,7 @@ class _Checker:
         state = network.decoder.open(audio)
         first = state.logits([[ids.sot]])[0, 0]
         language = max(ids.languages, key=lambda code: first[ids.languages[code]], default="en")
-        prompt = ids.start(language, "transcribe", timestamps=False)
+        prompt = ids.start(language, self._manifest.task, timestamps=False)
         options = Options(full_scores=True)
         search = Search(state, prompt, (), Filters(ids, False), self._limit(prompt), options)
         steps = sample(search, 0.0, ())

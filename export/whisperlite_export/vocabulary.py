@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from .errors import ExportError
 from .source import Source
 
 _MULTILINGUAL_EOT = 50257
+_TIMESTAMPS = 1501
+_PLACEHOLDER = re.compile(r"[<\[|]+(pad|unk)[>\]|]+", re.IGNORECASE)
 
 
 class Vocabulary:
@@ -44,6 +47,14 @@ class Vocabulary:
             raise ExportError(
                 f"the tokenizer of {source.name} lacks Whisper's {error}; name one with --tokenizer"
             ) from None
+        stock = self.ids.timestamp_begin + _TIMESTAMPS
+        extra = [text for text, index in (vocab | added).items() if index >= stock]
+        if words := [text for text in extra if not _PLACEHOLDER.fullmatch(text)]:
+            raise ExportError(
+                f"{source.name} adds {len(words)} tokens to Whisper's vocabulary, such as "
+                f"{words[0]!r}, which a bundle would take for timestamps; fine-tune without them"
+            )
+        self.ids.suppress.extend(range(stock, settings["vocab_size"]))  # rows that spell nothing
         self._vocab = {token: index for token, index in vocab.items() if index < self.ids.eot}
         self._merges = [tuple(m.split(" ") if isinstance(m, str) else m) for m in merges]
         self._n_mels = settings["num_mel_bins"]

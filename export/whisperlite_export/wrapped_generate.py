@@ -23,7 +23,7 @@ def convert_generate(source: Checkpoint, manifest: Manifest, path: Path, keep: P
     features = tf.TensorSpec((1, dims.n_mels, N_FRAMES), tf.float32, name="input_features")
 
     def serve(input_features: Any) -> dict[str, Any]:
-        sequences = reference.generate(input_features, manifest.language, "transcribe")
+        sequences = reference.generate(input_features, manifest.language, manifest.task)
         return {"sequences": tf.reshape(sequences, (1, dims.n_text_ctx))}
 
     module = tf.Module()

@@ -6,16 +6,20 @@ import math
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from .audio.samples import HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE
 from .errors import OptionError
 from .text.languages import language_code
 
 T = TypeVar("T")
+
+
+class _Unchosen(str):
+    """A default that gives way to the one that a bundle names."""
 
 
 def option(default: T, description: str, kind: type, **rules: Any) -> T:
@@ -30,7 +34,10 @@ class Options:
     language: str | None = option(None, "spoken language, a code or a name; else detected", str)
     languages: Sequence[str] = option((), "limit detection to these languages", str, many=True)
     task: Literal["transcribe", "translate"] = option(
-        "transcribe", "write what is said, or English", str, choices=("transcribe", "translate")
+        cast(Literal["transcribe"], _Unchosen("transcribe")),
+        "write what is said, or English; a fine-tune may name its own",
+        str,
+        choices=("transcribe", "translate"),
     )
     window: Literal["fit", "full"] = option(
         "fit", "fit pools the padding; full is the exact model", str, choices=("fit", "full")
@@ -101,6 +108,10 @@ class Options:
     def temperatures(self) -> tuple[float, ...]:
         value = self.temperature
         return tuple(map(float, value if isinstance(value, Sequence) else [value]))
+
+
+def with_default_task(options: Options, task: Literal["transcribe", "translate"]) -> Options:
+    return replace(options, task=task) if isinstance(options.task, _Unchosen) else options
 
 
 def check_fields(options: Any) -> None:

@@ -15,6 +15,7 @@ from .results import Segment, Transcript
 
 FORMATS = ("txt", "json", "srt", "vtt", "tsv")
 
+_MOST_LOGITS = 224
 _JOINER = "\u2060"  # invisible, but enough to stop a player from reading text as markup
 # A line may break at a space, or between the characters of a script that has none.
 _UNSPACED = "\u0e01-\u0e30\u0e81-\u0eb0\u1000-\u102a\u3041-\u30ff\u3400-\u9fff"
@@ -40,6 +41,7 @@ def render(
     if format == "txt":
         return "".join(_one_line(segment.text) + "\n" for segment in segments)
     if format == "json":
+        _check_logits(transcript)
         return json.dumps(asdict(transcript), ensure_ascii=False, default=_array) + "\n"
     if format == "tsv":
         rows = (f"{_ms(s.start)}\t{_ms(s.end)}\t{_cell(s.text)}\n" for s in segments)
@@ -60,6 +62,16 @@ def check_format(format: str, max_line_width: int | None, max_line_count: int | 
         raise OptionError("max_line_width and max_line_count must be at least 1")
     if max_line_count and not max_line_width:
         raise OptionError("max_line_count needs max_line_width; give both")
+
+
+def _check_logits(transcript: Transcript) -> None:
+    hypotheses = (h for window in transcript.windows for h in window.hypotheses)
+    count = sum(len(h.tokens) for h in hypotheses if h.raw_logits is not None)
+    if count > _MOST_LOGITS:
+        raise OptionError(
+            f"JSON takes full scores for at most {_MOST_LOGITS} tokens, at 2 MB each, and there "
+            f"are {count}; use top_k, or read the arrays in Python"
+        )
 
 
 def _one_line(text: str) -> str:

@@ -6,13 +6,16 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import whisperlite
-from support import CLI, LIGHTS, WEATHER, WEATHER_TEXT, run, talk, wer, write_audio
+from support import CLI, LIGHTS, WEATHER, WEATHER_TEXT, run, silence, talk, wer, write_audio
 from whisperlite.cli.transcribe import output_names
+
+FORMS = "txt", "json"
 
 
 def test_json_mirrors_the_api_with_the_same_defaults(bundle, model):
@@ -64,12 +67,13 @@ def test_a_mistake_gets_one_line(bundle, arguments, cause):
     assert cause in log
 
 
-def test_ctrl_c_keeps_finished_outputs(bundle, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_keeps_finished_outputs(bundle, tmp_path, stop):
     long, out = write_audio(tmp_path / "long.wav", talk(60)), tmp_path / "out"
     command = [*CLI, "transcribe", WEATHER, long, "--model", bundle(), "--output-dir", out]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert "wrote" in process.stderr.readline()
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(stop)
         assert (process.stderr.read(), process.wait()) == ("whisperlite: interrupted\n", 130)
     assert [path.name for path in out.iterdir()] == ["synthetic-weather.txt"]
 
@@ -81,6 +85,49 @@ def test_listen_captions_raw_pcm(bundle):
     assert (
         wer(WEATHER_TEXT, "".join(json.loads(line)["stable"] for line in output.splitlines())) < 0.1
     )
+
+
+def test_listen_ends_each_utterance_with_a_newline_and_marks_it_in_json(bundle):
+    lights = whisperlite.read_audio(LIGHTS)
+    pcm = (np.concatenate([lights, silence(2), lights]) * 32000).astype("<i2").tobytes()
+    text, lines = (run("listen", "--model", bundle(), "--format", f, input=pcm)[1] for f in FORMS)
+    assert re.fullmatch(r"(Turn off .*kitchen\.\n){2}", text)
+    captions = [json.loads(line) for line in lines.splitlines()]
+    marked = "".join(c["stable"] + "\n" * c["final"] for c in captions)
+    assert marked.replace("\n ", "\n") == text
+
+
+@pytest.mark.parametrize("form", ["wav", "mp3", "bare mp3"])
+def test_listen_refuses_an_audio_file(bundle, tmp_path, form):
+    codec = "pcm_s16le" if form == "wav" else "mp3"
+    data = write_audio(tmp_path / f"a.{form[-3:]}", talk(1), codec).read_bytes()
+    data = data[data.index(b"\xff") :] if form == "bare mp3" else data
+    status, output, log = run("listen", "--model", bundle(), input=data)
+    assert (status, output, "not raw PCM" in log) == (1, "", True)
+
+
+@pytest.mark.parametrize(
+    ("command", "closed"), [(["transcribe", "-"], 0), (["listen"], 0), (["transcribe", LIGHTS], 1)]
+)
+def test_a_closed_stream_gets_one_line(bundle, command, closed):
+    status, _, log = run(*command, "--model", bundle(), preexec_fn=lambda: os.close(closed))
+    assert (status, log.count("\n"), "is closed" in log) == (1, 1, True)
+
+
+def test_a_closed_stderr_and_latin_1_names_do_no_harm(bundle, tmp_path):
+    audio = shutil.copy(LIGHTS, tmp_path / os.fsdecode(b"caf\xe9.mp3"))
+    folder = shutil.copytree(bundle(), tmp_path / os.fsdecode(b"mod\xe8le"))
+    flags = "--model", folder, "--output-dir", tmp_path
+    assert run("transcribe", audio, *flags, preexec_fn=lambda: os.close(2))[0] == 0
+    assert "kitchen" in audio.with_suffix(".txt").read_text()
+
+
+def test_full_scores_of_long_audio_are_refused(bundle, tmp_path):
+    long = write_audio(tmp_path / "long.wav", talk(3))
+    status, _, log = run(
+        "transcribe", long, "--model", bundle(), "--format", "json", "--full-scores"
+    )
+    assert (status, "over 30 s" in log) == (1, True)
 
 
 def test_a_microphone_that_cannot_open_gets_one_line(bundle):

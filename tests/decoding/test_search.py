@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from support import LIGHTS, WEATHER, tokens
 from whisperlite import OptionError, Options
-from whisperlite.decoding.scores import is_looping, top_indices
+from whisperlite.decoding.scores import is_looping, top_indices, without_loop
 from whisperlite.decoding.search import _draw
 
 
@@ -50,6 +50,26 @@ def test_temperature_rises_only_when_a_threshold_fails(model, monkeypatch):
     assert tried == [0]
     model.transcribe(LIGHTS, temperature=(0, 0.3, 0.6), logprob_threshold=0)
     assert tried == [0, 0, 0.3, 0.6]
+    model.transcribe(LIGHTS, temperature=(0, 0.1), compression_ratio_threshold=0.1)
+    assert tried[4:] == [0, 0.1]
+
+
+def test_a_window_is_dropped_only_when_it_fails_both_silence_thresholds(model):
+    def heard(no_speech, logprob):
+        limits = {"no_speech_threshold": no_speech, "logprob_threshold": logprob}
+        return model.transcribe(LIGHTS, temperature=0, **limits)
+
+    assert all("kitchen" in heard(*limits).text for limits in ((0, -1), (1, 0), (None, 0)))
+    dropped = heard(0, 0)
+    assert dropped.text == ""
+    ((start, end),) = dropped.missed
+    assert start < 0.3 < 1.2 < end
+    assert f"{start:.1f} to {end:.1f} s" in dropped.warnings[0]
+
+
+def test_a_loop_is_cut_to_one_round_but_a_repetition_stays():
+    assert without_loop([9, *[1, 2, 3] * 9, 1], eot=100) == [9, 1, 2, 3]
+    assert without_loop([*range(12)] * 2, eot=100) == [*range(12)] * 2
 
 
 def test_alternatives_and_scores_agree_with_each_other(model):
@@ -67,7 +87,10 @@ def test_tokens_can_be_suppressed_and_capped(model):
     assert plain[1] not in tokens(
         model.transcribe(WEATHER, timestamps=False, suppress_tokens=[plain[1]])
     )
-    assert tokens(model.transcribe(WEATHER, timestamps=False, max_new_tokens=3)) == plain[:3]
+    capped = model.transcribe(WEATHER, timestamps=False, max_new_tokens=3)
+    assert tokens(capped) == plain[:3]
+    assert "max_new_tokens cut" in capped.warnings[0]
+    assert not model.transcribe(WEATHER, timestamps=False, max_new_tokens=len(plain)).warnings
 
 
 @pytest.mark.parametrize("settings", [{}, {"draft_text": "the " * 500, "draft_length": 9}])
@@ -93,7 +116,8 @@ def test_a_prompt_steers_the_text_and_a_long_one_is_trimmed(model):
     "bad",
     [
         {"language": "Klingon"}, {"window": "half"}, {"beam_size": 0}, {"beam_size": 1.5},
-        {"temperature": -1}, {"temperature": float("nan")}, {"temperature": ()}, {"n_best": 2},
+        {"temperature": -1}, {"temperature": float("nan")}, {"temperature": ()},
+        {"temperature": float("inf")}, {"n_best": 2},
         {"task": None}, {"draft_length": -1}, {"prompt": "\udc80"},
     ],
 )  # fmt: skip

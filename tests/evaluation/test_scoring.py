@@ -4,8 +4,9 @@ import shutil
 import pytest
 
 from support import LIGHTS, SAMPLES, WEATHER, WEATHER_TEXT, run, silence, write_audio
-from whisperlite import DataError
+from whisperlite import DataError, read_audio
 from whisperlite.evaluation import Clip, evaluate, load_clips
+from whisperlite.evaluation.clips import _dataset_clips
 from whisperlite.evaluation.metrics import Comparison, bootstrap, compare
 
 
@@ -140,3 +141,25 @@ def test_bench_survives_a_run_with_nothing_to_draft(bundle, tmp_path):
     status, output, log = run("bench", "--model", bundle(), "--data", tmp_path)
     assert (status, log) == (0, "")
     assert "self-drafting  0.00       1.00" in output
+
+
+def test_a_stray_metadata_json_is_passed_over_and_case_is_ignored(tmp_path):
+    shutil.copy(LIGHTS, tmp_path / "a.mp3")
+    (tmp_path / "metadata.json").write_text("{}")
+    assert [clip.name for clip in load_clips(tmp_path)] == ["a.mp3"]
+    (tmp_path / "metadata.CSV").write_text("file_name,text\na.mp3,lights\n")
+    assert [clip.text for clip in load_clips(tmp_path)] == ["lights"]
+
+
+@pytest.mark.parametrize("layout", ["audiofolder", "webdataset"])
+def test_datasets_that_are_not_parquet_stream_too(tmp_path, layout):
+    (folder := tmp_path / "test").mkdir()
+    shutil.copy(LIGHTS, folder / "a.mp3")
+    if layout == "audiofolder":
+        (folder / "metadata.csv").write_text("file_name,text\na.mp3,lights\n")
+    else:
+        (folder / "a.txt").write_text("lights")
+        shutil.make_archive(tmp_path / "test-0", "tar", folder)
+        shutil.rmtree(folder)
+    (clip,) = _dataset_clips(str(tmp_path), "test")
+    assert (clip.text, len(clip.read())) == ("lights", len(read_audio(LIGHTS)))

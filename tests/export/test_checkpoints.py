@@ -5,13 +5,15 @@ import ml_dtypes
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors.numpy import save_file
 
 import whisperlite
 from checkpoints import EMBEDDING, TinyCopy
-from support import TINY, WEATHER, WEATHER_TEXT, tokens, wer
+from support import TINY, WEATHER, WEATHER_TEXT, talk, tokens, wer
 from whisperlite.bundle import read_manifest
-from whisperlite_export import ExportError, checkpoint, export, verify
+from whisperlite_export import ExportError, checkpoint, export, source, verify
+from whisperlite_export.checkpoint import Checkpoint
 
 
 def graphs(folder):
@@ -122,3 +124,60 @@ def test_what_is_not_a_whole_whisper_checkpoint_is_named(tmp_path):
     copy.config["model_type"] = "bert"
     copy.save(tmp_path / "in", weights=None)
     refused("'bert'")
+
+
+@pytest.mark.parametrize(
+    ("generation", "config", "expected"),
+    [
+        ({}, {}, (None, "transcribe", [])),
+        ({"language": "<|de|>", "task": "translate"}, {}, ("de", "translate", [])),
+        ({"language": "hindi"}, {}, ("hi", "transcribe", [])),
+        ({"forced_decoder_ids": [[1, 50261], [2, 50358]]}, {}, ("de", "translate", [])),
+        (
+            {}, {"forced_decoder_ids": [[1, 50261], [2, 50359], [3, 50363]]},
+            ("de", "transcribe", ["timestamps", "context"]),
+        ),
+        ({"condition_on_prev_tokens": False}, {}, (None, "transcribe", ["context"])),
+        ({}, {"_name_or_path": "whisper-large-v3-turbo"}, (None, "transcribe", ["translate"])),
+    ],
+)  # fmt: skip
+def test_what_a_checkpoint_says_of_itself_is_read(tmp_path, generation, config, expected):
+    copy = TinyCopy()
+    copy.generation |= generation
+    copy.config |= config
+    habits = Checkpoint(copy.save(tmp_path, weights=None)).habits
+    assert (habits.language, habits.task, habits.untrained) == expected
+
+
+def test_and_the_runtime_follows_it(bundle, tmp_path, ids):
+    copy = TinyCopy()
+    copy.generation["forced_decoder_ids"] = [[1, 50261], [2, 50358], [3, 50363]]
+    copy.config["_name_or_path"] = "turbo"
+    tuned, audio = whisperlite.load(bundle(copy.save(tmp_path))), talk(3)
+    result = tuned.transcribe(audio, temperature=0)
+    assert (result.language, len(result.windows) > 1) == ("de", True)
+    assert "not trained to translate" in result.warnings[0]
+    assert max(tokens(result)) == ids.eot
+    chosen = tuned.transcribe(audio, language="en", task="transcribe")
+    assert (chosen.warnings, chosen.text.count("kitchen")) == ((), 3)
+
+
+def test_added_words_are_refused_and_an_added_pad_token_is_never_written(tmp_path):
+    copy = TinyCopy()
+    copy.config["vocab_size"] += 1
+    copy.tokenizer["added_tokens"].append({"id": 51865, "content": "[PAD]"})
+    assert 51865 in Checkpoint(copy.save(tmp_path, weights=None)).vocabulary.ids.suppress
+    copy.tokenizer["added_tokens"][-1]["content"] = "ibuprofen"
+    with pytest.raises(ExportError, match="'ibuprofen'"):
+        Checkpoint(copy.save(tmp_path, weights=None))
+
+
+def test_a_hub_that_does_not_answer_is_not_a_missing_file(monkeypatch):
+    found = source.Source(TINY)
+
+    def unavailable(*_, **__):
+        raise LocalEntryNotFoundError("no answer") from OSError("503 Server Error")
+
+    monkeypatch.setattr(source, "hf_hub_download", unavailable)
+    with pytest.raises(ExportError, match="503"):
+        found.file("never-asked-for.json")

@@ -79,6 +79,21 @@ def test_an_interrupted_export_leaves_the_old_bundle(bundle, tmp_path, stop):
     assert (list(tmp_path.iterdir()), read_manifest(old).precision) == ([old], "int8")
 
 
+def test_a_loaded_model_outlives_its_folder(bundle, model, tmp_path):
+    loaded = whisperlite.load(shutil.copytree(bundle(), tmp_path / "tiny"))
+    shutil.rmtree(tmp_path / "tiny")
+    assert loaded.transcribe(WEATHER, prompt="Hi.") == model.transcribe(WEATHER, prompt="Hi.")
+
+
+def test_a_folder_that_cannot_be_replaced_is_refused_at_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ExportError, match="working directory"):
+        export("not even read", ".")
+    monkeypatch.setattr(os.path, "ismount", lambda path: path.name == "volume")
+    with pytest.raises(ExportError, match="mount point"):
+        export("not even read", "volume")
+
+
 def test_other_files_are_never_overwritten(bundle, tmp_path):
     old = shutil.copytree(bundle(), tmp_path / "tiny")
     (old / "notes.txt").touch()

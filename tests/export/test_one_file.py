@@ -120,3 +120,5 @@ def test_an_optimum_onnx_export_becomes_a_bundle(tmp_path, precision):
     folder = export(onnx, tmp_path, onnx2tf=program, precision=precision)
     assert verify(folder, checkpoint=TINY).passed
     assert wer(WEATHER_TEXT, whisperlite.load(folder).transcribe(WEATHER).text) < 0.1
+    with pytest.raises(OptionError, match="live captions"):
+        whisperlite.load(folder).stream()

@@ -120,12 +120,20 @@ def test_work_is_cancelled_between_decoder_calls_and_the_model_goes_on(model, mo
     assert model.transcribe(LIGHTS) == expected
 
 
-def test_beams_that_overflow_a_static_cache_are_still_right(bundle, ids):
-    static = Network(open_bundle(bundle(seconds=2)), 2)
+def test_beams_that_overflow_a_static_cache_are_right_and_computed_once(bundle, ids):
+    calls = []
+    static = Network(
+        open_bundle(bundle(seconds=2)), 2, lambda g: calls.append("tokens" in g.inputs)
+    )
     state = static.listen(read_audio(WEATHER)[:32000], fit=True)
     beams = [[ids.sot, first, *range(500, 730)] for first in (400, 401)]
-    together = state.logits(beams)
-    np.testing.assert_allclose(together[0], state.logits(beams[:1])[0], atol=1e-3)
+    state.logits(beams)
+    calls.clear()
+    longer = [[*beam, 730] for beam in beams]
+    together = state.logits(longer)
+    assert sum(calls) == 2
+    fresh = static.decoder.open(state.audio).logits(longer[:1])
+    np.testing.assert_allclose(together[0], fresh[0], atol=1e-3)
     assert np.abs(together[0] - together[1]).max() > 0
 
 

@@ -1,10 +1,9 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import whisperlite
-from support import LIGHTS, WEATHER, tokens, wer
+from support import LIGHTS, WEATHER, silence, tokens, wer
 from whisperlite.network import pooling
 from whisperlite.network.encoder import Encoder
 from whisperlite.network.interpreter import GraphFile
@@ -45,33 +44,13 @@ def test_the_stock_signature_is_the_elastic_one_with_nothing_pooled(bundle, netw
     np.testing.assert_allclose(elastic["hidden"][0], stock, atol=1e-4)
 
 
-def test_running_on_after_a_fragment_is_decoded_again_on_the_full_window(model, monkeypatch):
-    fragment = whisperlite.read_audio(WEATHER)[:16000]
-    options = {"temperature": 0, "timestamps": False, "language": "en", "vad": False}
-    full = model.transcribe(fragment, window="full", **options)
-    assert model.transcribe(fragment, **options).windows[0].audio_rows < 1500
-    # The fitted window is made to hear far more than a second could hold, with no loop in it.
-    speech, encode = (
-        np.concatenate([*map(whisperlite.read_audio, (WEATHER, LIGHTS))]),
-        Encoder.__call__,
-    )
-    monkeypatch.setattr(Encoder, "__call__", lambda e, x, fit: encode(e, speech if fit else x, fit))
-    retried = model.transcribe(fragment, **options)
-    assert retried.windows[0].audio_rows == 1500
-    assert tokens(retried) == tokens(full)
-
-
-@pytest.mark.parametrize("timestamps", [False, True])
-def test_stopping_early_is_decoded_again_on_the_full_window(model, monkeypatch, timestamps):
-    samples = np.concatenate([*map(whisperlite.read_audio, (WEATHER, LIGHTS))])
-    options = {"temperature": 0, "timestamps": timestamps, "language": "en"}
-    full = model.transcribe(samples, window="full", **options)
-    assert model.transcribe(samples, **options).windows[0].audio_rows < 1500
-    encode = Encoder.__call__  # the fitted window is made to hear only the first second
-    monkeypatch.setattr(
-        Encoder, "__call__", lambda e, x, fit: encode(e, x[:16000] if fit else x, fit)
-    )
-    assert tokens(model.transcribe(samples, **options)) == tokens(full)
+def test_a_command_before_a_long_silence_is_encoded_once(model, monkeypatch):
+    calls, encode = [], Encoder.__call__
+    monkeypatch.setattr(Encoder, "__call__", lambda *call: calls.append(1) or encode(*call))
+    audio = np.concatenate([whisperlite.read_audio(LIGHTS), silence(7)])
+    hiss = 0.001 * np.random.default_rng(0).standard_normal(len(audio), np.float32)
+    assert "kitchen" in model.transcribe(audio + hiss).text
+    assert len(calls) == 1
 
 
 def test_a_loop_is_decoded_again_on_the_full_window(exact, monkeypatch):

@@ -12,6 +12,7 @@ from support import ROOT, SAMPLES
 from whisperlite import evaluation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

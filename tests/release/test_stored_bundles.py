@@ -1,12 +1,11 @@
 """Bundles that the release's own exporter wrote open in today's runtime, and say the same."""
 
-import functools
 import json
 
 import pytest
 
 import whisperlite
-from support import SAMPLES, TINY, WEATHER, onnx_flags, run, tokens
+from support import SAMPLES, TINY, WEATHER, run, tokens
 from whisperlite_export import verify
 
 CALIBRATED = f"--precision full-int8 --calibration {SAMPLES}"
@@ -17,25 +16,12 @@ def slow(flags):
     return pytest.param(flags, marks=pytest.mark.slow)
 
 
-@pytest.fixture(scope="session")
-def stored(released, tmp_path_factory):
-    @functools.cache
-    def export(flags):
-        folder = tmp_path_factory.mktemp("format-1")
-        flags = flags.replace("ONNX", " ".join(onnx_flags())) if "ONNX" in flags else flags
-        released("-m", "whisperlite", "export", TINY, "-o", folder, "--no-verify", *flags.split())
-        assert json.loads((folder / "manifest.json").read_bytes())["format"] == 1
-        return folder
-
-    return export
-
-
 @pytest.mark.parametrize(
     "flags",
     [
-        "", "--precision float32", "--precision int4", CALIBRATED, "--seconds 6",
-        OLD_TARGET, f"{OLD_TARGET} --precision float32", "--single-file",
-        "--single-file --precision float32 --language en --seconds 10",
+        "", "--precision float32", slow("--precision int4"), slow(CALIBRATED), slow("--seconds 6"),
+        OLD_TARGET, slow(f"{OLD_TARGET} --precision float32"), "--single-file",
+        slow("--single-file --precision float32 --language en --seconds 10"),
         slow(f"{OLD_TARGET} {CALIBRATED}"), slow("--seconds 6 --precision int4"),
         slow("--single-file --graph transformers"), slow("ONNX"), slow("ONNX --precision float32"),
     ],

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from support import RATE, WEATHER, WEATHER_TEXT, silence, speech, talk, wer
+from support import LIGHTS, RATE, WEATHER, WEATHER_TEXT, silence, speech, talk, wer
 from whisperlite import read_audio
 from whisperlite.evaluation.clips import load_clips
 
@@ -27,14 +27,43 @@ def test_a_pause_settles_the_text_and_silence_adds_none(model):
     assert not any(c.stable or c.tentative for c in shown if not 3 < c.time < 9.5)
 
 
-@pytest.mark.parametrize("seconds", [1.5, 1000])
-def test_no_audio_is_lost_in_trimming_or_when_far_behind(model, seconds):
+def settled(shown):
+    return "".join(caption.stable for caption in shown)
+
+
+def test_the_text_does_not_depend_on_the_chunks(model):
+    audio = np.concatenate([talk(1), silence(1.5), read_audio(LIGHTS)])
+    (text,) = {settled(captions(model.stream(), audio, size)) for size in (3001, RATE, len(audio))}
+    assert wer(model.transcribe(audio).text, text) < 0.1
+
+
+def test_no_audio_is_lost_in_trimming(model):
     (clip,) = load_clips(speech("longform"), match="128104")
     audio = clip.read()
-    shown = captions(model.stream(language="en"), audio, int(seconds * RATE))
+    shown = captions(model.stream(language="en"), audio, 20 * RATE)
     assert shown[-1].time == len(audio) / RATE
-    offline = wer(clip.text, model.transcribe(audio).text)
-    assert wer(clip.text, "".join(c.stable for c in shown)) < offline + 0.06
+    assert wer(clip.text, settled(shown)) < wer(clip.text, model.transcribe(audio).text) + 0.06
+
+
+def test_chinese_gets_no_english_and_no_loop(base):
+    audio = read_audio(speech("multilingual/aishell-BAC009S0764W0121.wav"))
+    text = settled(captions(base.stream(), np.concatenate([audio, silence(2)]), RATE))
+    assert wer("甚至出现交易几乎停滞的情况", text, "zh") < 0.2
+
+
+def test_ctrl_c_inside_feed_loses_no_text(model, monkeypatch):
+    audio = np.concatenate([read_audio(LIGHTS), silence(2), read_audio(WEATHER)])
+    stream, recognize = model.stream(language="en"), model._recognizer.recognize
+
+    def interrupt(request):
+        if stream._heard > 6 * RATE:
+            raise KeyboardInterrupt
+        return recognize(request)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(model._recognizer, "recognize", interrupt)
+        stream.feed(audio)
+    assert wer(model.transcribe(audio).text, stream.finish().stable) < 0.1
 
 
 def test_integer_chunks_at_another_rate(model):

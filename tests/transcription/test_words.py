@@ -56,3 +56,8 @@ def test_no_word_splits_a_character(network, text, language):
 
 def test_a_prompt_cannot_spell_a_special_token(network, ids):
     assert max(network.tokenizer.encode("<|endoftext|><|de|><|0.00|>")) < ids.eot
+
+
+def test_text_that_ends_inside_its_only_character_is_one_word(network):
+    partial = network.tokenizer.encode("鬱")[:1]
+    assert network.tokenizer.word_starts(partial, "ja") == [0]

@@ -18,15 +18,16 @@ _FREE = -1  # a place in the sequence that the model fills
 _ZERO, _ONE = np.array([0], np.int32), np.array([1], np.int32)
 
 
-def generate_graphs(layers: Layers, window: StaticWindow, language: str | None) -> list[Graph]:
+def generate_graphs(layers: Layers, window: StaticWindow) -> list[Graph]:
     """The signatures, which share their weights and their loop.
 
     Each has its own encoder ops: in a called subgraph they take three times the memory on 2.14.
     """
     ids, dims = layers.checkpoint.vocabulary.ids, layers.checkpoint.dims
+    language = layers.manifest.language
     body, graphs = _step(layers, window), []
     condition = _unfinished(body, ids.eot)
-    tasks = {"serving_default": ids.transcribe}
+    tasks = {"serving_default": getattr(ids, layers.manifest.task)}
     if ids.languages and not language:
         tasks["serving_transcribe"] = tasks["serving_transcribe_lang"] = ids.transcribe
         tasks["serving_translate"] = ids.translate

@@ -19,12 +19,14 @@ def lift(old: dict[str, Any]) -> dict[str, Any]:
     kind = old.get("layout")
     if kind == "cached":
         kind = "static" if old.get("windows") else "elastic"
-    screened = kind == "elastic" and old.get("precision") in ("int8", "int4")
+    dynamic = old.get("precision") in ("int8", "int4")
+    screened = kind == "elastic" and dynamic
     return old | {
         "kind": kind,
         "head": "screened" if screened else "plain",
         "audio_cache": "float32",
         "audio_bias": "shared",
+        "float16_weights": dynamic and kind != "cacheless",
         "pooling": _POOLING,
         "static_windows": old.get("windows"),
     }

@@ -126,6 +126,7 @@ class Manifest:
     head: Literal["plain", "screened"]
     audio_cache: Literal["float32", "int8"]
     audio_bias: Literal["shared", "per-token"]
+    float16_weights: bool = False
     pooling: Pooling
     static_windows: list[StaticWindow]  # shortest first
     dims: Dimensions

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .. import __version__
-from ..errors import WhisperliteError, first_line
+from ..errors import OptionError, WhisperliteError, first_line
 
 # A command's summary, and the extra that it needs.
 COMMANDS = {
@@ -56,6 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = argv[0] if argv and argv[0] in COMMANDS else parser.parse_args(argv).command
     _set_up_process()
     try:
+        if sys.stdout is None:
+            raise OptionError("standard output is closed; redirect it to a file or to /dev/null")
         command = import_module(f"{__name__}.{name}")
         command.add_arguments(parsers[name])
         status = int(command.run(parser.parse_args(argv)))
@@ -79,6 +81,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _set_up_process() -> None:
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that cleanup runs
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import fields
-from typing import Any
+from typing import Any, BinaryIO
 
+from ..errors import AudioError
 from ..options import Options
 
 
@@ -73,3 +75,9 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, metavar="N", help="only the first N clips")
     parser.add_argument("--json", metavar="FILE", help="also write the report as JSON")
     add_threads(parser)
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise AudioError("standard input is closed; pipe audio into it, or give a file")
+    return sys.stdin.buffer

@@ -62,7 +62,10 @@ def run(args: argparse.Namespace) -> int:
         report(f"skipped {line}")
     if args.json:
         document = {"bytes": size} | {name: asdict(result) for name, result in results.items()}
-        write_file(Path(args.json), json.dumps(document, ensure_ascii=False, indent=1).encode())
+        write_file(
+            Path(args.json),
+            json.dumps(document, ensure_ascii=False, indent=1).encode(errors="replace"),
+        )
     return 0
 
 

@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import os
 import queue
+import re
 import shutil
 import signal
 import sys
 import threading
 import unicodedata
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict
+from itertools import islice
 
+import av
 import numpy as np
 
 from ..errors import AudioError, first_line
 from ..model import load
 from ..options import Options
 from ..results import Caption
-from .arguments import add_fields, add_model, given_fields
+from .arguments import add_fields, add_model, given_fields, standard_input
 
 _OPTIONS = "language", "languages", "task", "prompt", "vad", "draft_length", "sample_rate"
 _BLOCK = 1 << 16
+_HEAD = 4096  # bytes that tell a file from PCM: two MP3 frames, or an eighth of a second
+_MAGIC = re.compile(rb"RIFF|RF64|FORM|fLaC|OggS|ID3[\2-\4]\0|\x1aE\xdf\xa3|....ftyp", re.DOTALL)
 _BACKLOG = 512  # blocks, after which a pipe's writer has to wait
 
 Chunks = queue.Queue[bytes]  # an empty chunk is the end
@@ -47,15 +53,13 @@ def run(args: argparse.Namespace) -> int:
     microphone = args.source == "microphone" or (not args.source and (args.device or os.isatty(0)))
     chunks: Chunks = queue.Queue(0 if microphone else _BACKLOG)
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):  # between updates, so that the text is settled
-        signal.signal(number, lambda *_: stop.set())
     with _microphone(chunks, args.device, args.sample_rate) if microphone else _stdin(chunks):
+        for number in (signal.SIGINT, signal.SIGTERM):  # between updates, so the text is settled
+            signal.signal(number, lambda *_: stop.set())
         for data in _all_that_waits(chunks, stop, 2 * 20 * args.sample_rate):
-            if caption := stream.feed(np.frombuffer(data, "<i2")):
+            for caption in stream.updates(np.frombuffer(data, "<i2")):
                 show(caption)
     show(stream.finish())
-    if args.format == "txt":
-        print()
     return 0
 
 
@@ -75,15 +79,36 @@ def _all_that_waits(chunks: Chunks, stop: threading.Event, most: int) -> Iterato
 
 
 def _stdin(chunks: Chunks) -> AbstractContextManager[object]:
+    descriptor, head = standard_input().fileno(), b""
+    while len(head) < _HEAD and (data := os.read(descriptor, _BLOCK)):
+        head += data
+    if _is_a_file(head):
+        raise AudioError(
+            "standard input is an audio file, not raw PCM; use `whisperlite transcribe -`, or "
+            "convert it with `ffmpeg -i - -f s16le -ac 1 -ar 16000 -`"
+        )
+
     def read() -> None:
         try:
-            while data := os.read(0, _BLOCK):
+            data = head
+            while data:
                 chunks.put(data)
+                data = os.read(descriptor, _BLOCK)
         finally:
             chunks.put(b"")
 
     threading.Thread(target=read, daemon=True).start()
     return nullcontext()
+
+
+def _is_a_file(head: bytes) -> bool:
+    """Bare MP3 and AAC frames start with bytes that PCM may have too, so those are decoded."""
+    if _MAGIC.match(head):
+        return True
+    bare = {"format_whitelist": "mp3,aac", "protocol_whitelist": "none"}
+    with suppress(av.FFmpegError, IndexError), av.open(io.BytesIO(head), "r", options=bare) as file:
+        return head[:1] == b"\xff" and len(list(islice(file.decode(audio=0), 2))) == 2
+    return False
 
 
 def _microphone(chunks: Chunks, device: str | None, rate: int) -> AbstractContextManager[object]:
@@ -112,23 +137,31 @@ def _print_json(caption: Caption) -> None:
 
 
 class _Screen:
-    """Stable text, followed on a terminal by the tentative text, dimmed and redrawn."""
+    """A line for each utterance. A terminal also shows the tentative text, dimmed and redrawn."""
 
     def __init__(self) -> None:
         self._column = 0
 
     def show(self, caption: Caption) -> None:
-        if not sys.stdout.isatty():
-            print(caption.stable, end="", flush=True)
-            return
+        stable = caption.stable if self._column else caption.stable.lstrip()
+        if sys.stdout.isatty():
+            self._draw(stable, caption.tentative)
+        else:
+            print(stable, end="", flush=True)
+            self._column += len(stable)
+        if caption.final and self._column:
+            print("\x1b[K" * sys.stdout.isatty(), flush=True)
+            self._column = 0
+
+    def _draw(self, stable: str, tentative: str) -> None:
         # Lines break at half the width, which leaves room to redraw without wrapping.
         width, text = shutil.get_terminal_size().columns, ""
-        for character in filter(str.isprintable, caption.stable):
+        for character in filter(str.isprintable, stable):
             if self._column > width // 2 and (character == " " or self._column > width - 8):
                 text, self._column = text + "\n", 0
             if self._column or character != " ":
                 text, self._column = text + character, self._column + _cells(character)
-        tentative = "".join(filter(str.isprintable, caption.tentative))
+        tentative = "".join(filter(str.isprintable, tentative))
         while tentative and sum(map(_cells, tentative)) >= width - self._column:
             tentative = tentative[1:]
         print(f"\x1b[K{text}\x1b7\x1b[2m{tentative}\x1b[0m\x1b8", end="", flush=True)

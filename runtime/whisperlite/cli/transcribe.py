@@ -7,16 +7,18 @@ import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..audio.features import N_SAMPLES
+from ..audio.reader import Audio, Reader, fill
 from ..errors import AudioError
 from ..model import load
 from ..options import Options
 from ..writers import FORMATS, check_format, render
 from . import report
-from .arguments import add_fields, add_model, given_fields
+from .arguments import add_fields, add_model, given_fields, standard_input
 from .atomic import write_file
 
 
@@ -45,7 +47,9 @@ def run(args: argparse.Namespace) -> int:
     for name, output in zip(args.audio, output_names(args.audio, args.format), strict=True):
         try:
             with _progress_bar(name) as progress:
-                audio = sys.stdin.buffer if name == "-" else name
+                audio: Audio = standard_input() if name == "-" else name
+                if args.full_scores:
+                    audio = _one_window(audio, name, args.audio_track)
                 transcript = model.transcribe(audio, progress=progress, **options)
         except AudioError as error:
             report(error)
@@ -61,6 +65,15 @@ def run(args: argparse.Namespace) -> int:
                 report(name)
             print(text, end="", flush=True)
     return status
+
+
+def _one_window(audio: Audio, name: str, track: int | None) -> Audio:
+    """Logits take 2 MB a token as JSON, so longer audio is refused before it is decoded."""
+    with closing(iter(Reader(audio, track=track))) as blocks:
+        samples = fill(next(blocks), blocks, N_SAMPLES + 1)
+    if len(samples) > N_SAMPLES:
+        raise AudioError(f"{name} is over 30 s, the most that --full-scores takes; cut it shorter")
+    return samples if name == "-" else audio
 
 
 def output_names(inputs: Sequence[str], suffix: str) -> list[str]:

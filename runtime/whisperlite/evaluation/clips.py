@@ -6,7 +6,7 @@ import csv
 import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -16,11 +16,14 @@ from ..audio.reader import read_audio
 from ..audio.samples import Samples
 from ..errors import DataError, first_line
 
-_TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence", "normalized_text")
+_TABLES = ("metadata.csv", "metadata.tsv", "metadata.jsonl")
+_SHARDS = (".parquet", ".arrow")
+_TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence", "normalized_text", "txt")
 _AUDIO_SUFFIXES = {
     ".aac", ".aif", ".aiff", ".flac", ".m4a", ".mka", ".mkv", ".mov", ".mp3", ".mp4", ".oga",
     ".ogg", ".opus", ".wav", ".webm", ".wma",
 }  # fmt: skip
+_AUDIO_COLUMNS = ("audio", *sorted(suffix[1:] for suffix in _AUDIO_SUFFIXES))  # as in a WebDataset
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,10 @@ def load_clips(
     if limit is not None and limit < 1:
         raise DataError(f"limit is {limit}; give at least 1")
     path = Path(data).expanduser()
-    tables = [path] if path.is_file() else sorted(path.glob("metadata.[cjt]s*"))
+    tables = [path] if path.is_file() else _tables(path.glob("*"))
     if tables:
         clips = _table_clips(tables[0])
-    elif path.is_dir() and not any(path.rglob("*.parquet")):
+    elif path.is_dir() and not any(file.suffix in _SHARDS for file in path.rglob("*")):
         clips = _folder_clips(path / split if split else path)
     else:
         clips = _dataset_clips(os.fspath(data), split or "test")
@@ -59,9 +62,13 @@ def load_clips(
     return chosen
 
 
+def _tables(paths: Iterable[Path]) -> list[Path]:
+    return sorted(path for path in paths if path.name.lower() in _TABLES)
+
+
 def _folder_clips(folder: Path) -> Iterator[Clip]:
     """Everything below `folder`: its audiofolders, or else its audio with any LibriSpeech text."""
-    if tables := sorted(folder.rglob("metadata.[cjt]s*")):
+    if tables := _tables(folder.rglob("*")):
         for table in tables:
             yield from _table_clips(table)
         return
@@ -83,7 +90,7 @@ def _text(path: Path) -> str:
 
 
 def _table_clips(table: Path) -> Iterator[Clip]:
-    for line, row in _json_rows(table) if table.suffix == ".jsonl" else _csv_rows(table):
+    for line, row in _json_rows(table) if table.suffix.lower() == ".jsonl" else _csv_rows(table):
         name = str(row.get("file_name") or "").strip()
         file = table.parent / PureWindowsPath(name).as_posix()
         if not os.path.isfile(file):
@@ -133,17 +140,29 @@ def _dataset_clips(data: str, split: str) -> Iterator[Clip]:
     name, _, config = (data, "", "") if os.path.exists(data) else data.partition(":")
     try:
         rows = datasets.load_dataset(name, config or None, split=split, streaming=True)
-        # Left encoded, so that audio takes the same path here as in transcription.
-        for index, row in enumerate(rows.cast_column("audio", datasets.Audio(decode=False))):
-            audio = row["audio"]
-            yield _clip(
-                Path(audio["path"] or str(index)).name, audio["bytes"] or Path(audio["path"]), row
-            )
+        # As Arrow rows, audio stays encoded: it then takes the same path here as in transcription,
+        # and `datasets` does not ask for torchcodec.
+        batches = rows.with_format("arrow").iter(batch_size=1)
+        for index, row in enumerate(row for batch in batches for row in batch.to_pylist()):
+            audio = next(row[key] for key in _AUDIO_COLUMNS if key in row)
+            audio = {"path": audio, "bytes": None} if isinstance(audio, str) else audio
+            content = audio["bytes"] or _fetch(audio["path"])
+            yield _clip(Path((audio["path"] or str(index)).partition("::")[0]).name, content, row)
     except Exception as error:  # datasets and the Hub raise many kinds
         raise DataError(
             f"{data} is neither a folder of audio nor a dataset with an audio column in split "
             f"{split!r} ({first_line(error)}); check the name and --split"
         ) from None
+
+
+def _fetch(path: str) -> Path | bytes:
+    """A streamed row may only name its audio: on the Hub, or inside an archive."""
+    from datasets.utils.file_utils import xopen
+
+    if os.path.isfile(path):
+        return Path(path)
+    with xopen(path, "rb") as file:
+        return bytes(file.read())
 
 
 def _clip(name: str, audio: Path | bytes, row: dict[str, Any]) -> Clip:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..errors import AudioError, DataError
 from ..model import Model
-from ..options import Options
+from ..options import Options, with_default_task
 from ..text.languages import language_code
 from .clips import Clip
 from .metrics import bootstrap, compare
@@ -70,7 +70,7 @@ def evaluate(
     model: Model, clips: Sequence[Clip], options: Options | None = None, progress: bool = False
 ) -> Evaluation:
     """A clip's own language is used unless `options` names one."""
-    settings = options or Options()
+    settings = with_default_task(options or Options(), model._recognizer.manifest.task)
 
     def transcribe(samples: Samples, language: str | None) -> tuple[str, str]:
         result = model.transcribe(samples, **vars(replace(settings, language=language)))

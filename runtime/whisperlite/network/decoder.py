@@ -12,10 +12,10 @@ import numpy as np
 
 from ..bundle import Manifest
 from .encoder import EncodedAudio
-from .graphs import Caches, DecoderGraphs
+from .graphs import Caches, Decoded, DecoderGraphs
 from .interpreter import GraphFile
 from .state import Branch, Floats, WindowState, stop_if_set
-from .token_tree import TokenTree
+from .token_tree import NewToken, TokenTree
 
 _TURN_SECONDS = 0.05  # some ten times what it costs base to swap a full window's caches
 
@@ -79,6 +79,9 @@ class CachedState(WindowState):
         self._tree = TokenTree()
         self._hidden: dict[int, Floats] = {}  # by cache row
         self._queries: dict[int, Floats] = {}
+        # Beams that overflow a static cache take turns in it. What they displace is kept here, by
+        # its sequence, or every step would compute each beam again.
+        self._spilled: dict[tuple[int, ...], Decoded] | None = None
 
     def score(self, branches: Sequence[Branch]) -> Floats:
         with self._decoder.turn(self) as graphs:
@@ -86,6 +89,12 @@ class CachedState(WindowState):
             if paths is not None:
                 rows = (r for b, path in zip(branches, paths, strict=True) for r in path[-b.last :])
                 return graphs.logits(np.array([self._hidden[row] for row in rows]))
+        beams = [tuple(branch.tokens) for branch in branches]
+        self._spilled = {
+            tokens: decoded
+            for tokens, decoded in (self._spilled or {}).items()
+            if any(beam[: len(tokens)] == tokens for beam in beams)
+        }
         return np.concatenate([self.score([branch]) for branch in branches])
 
     def alignment(self, tokens: Sequence[int], rows: int, first: int = 0) -> Floats:
@@ -108,7 +117,19 @@ class CachedState(WindowState):
         for begin in range(0, len(new), graphs.width):
             stop_if_set(self.cancel)
             batch = new[begin : begin + graphs.width]
-            for item, hidden, queries in zip(batch, *graphs.decode(batch), strict=True):
+            decoded = self._decode(graphs, batch)
+            for item, hidden, queries in zip(batch, decoded.hidden, decoded.queries, strict=True):
                 self._hidden[item.row], self._queries[item.row] = hidden, queries
         self._tree = tree
         return paths
+
+    def _decode(self, graphs: DecoderGraphs, batch: Sequence[NewToken]) -> Decoded:
+        if self._spilled is None:
+            return graphs.decode(batch)
+        (item,) = batch
+        sequence = tuple(item.tokens[: item.position + 1])
+        if sequence in self._spilled:
+            graphs.write(batch, self._spilled[sequence])
+        else:
+            self._spilled[sequence] = graphs.decode(batch)
+        return self._spilled[sequence]

@@ -36,6 +36,13 @@ class Caches(NamedTuple):
     tensors: dict[str, NDArray[Any]]
 
 
+class Decoded(NamedTuple):
+    hidden: Floats  # [tokens, n_state]
+    queries: Floats  # [tokens, layers, heads, size]
+    keys: Floats  # [layers, heads, tokens, size]
+    values: Floats  # [layers, heads, size, tokens]
+
+
 class DecoderGraphs:
     """Not safe for threads: the decoder gives them turns."""
 
@@ -143,25 +150,28 @@ class DecoderGraphs:
         shapes = {"tokens": (count,), "positions": (count,), "mask": (count, capacity + count)}
         return shapes | ({"audio_bias": (count, len(self._bias))} if self._per_token_bias else {})
 
-    def decode(self, batch: Sequence[NewToken]) -> tuple[Floats, Floats]:
-        """Write the tokens into the text cache.
-
-        Returns their states [tokens, n_state] and their queries [tokens, layers, heads, size].
-        """
+    def decode(self, batch: Sequence[NewToken]) -> Decoded:
+        """Compute the tokens, and write them into the text cache."""
         step, count = self._step, len(batch)
         filler = [batch[-1]] * (self._call_size(count) - count)
         self._write_call([*batch, *filler], count)
         step.invoke()
+        decoded = Decoded(
+            hidden=step["hidden"][:count].copy(),
+            queries=step["cross_queries"].transpose(2, 0, 1, 3)[:count].copy(),
+            keys=step["new_keys"][:, :, :count].copy(),
+            values=step["new_values"][..., :count].copy(),
+        )
+        self.write(batch, decoded)
+        return decoded
 
+    def write(self, batch: Sequence[NewToken], decoded: Decoded) -> None:
         rows = [item.row for item in batch]
-        in_a_run = rows == list(range(rows[0], rows[0] + count))
-        where = slice(rows[0], rows[0] + count) if in_a_run else np.array(rows)
-        keys, values = step["new_keys"][:, :, :count], step["new_values"][..., :count]
+        run = range(rows[0], rows[0] + len(rows))
+        where = slice(run.start, run.stop) if rows == list(run) else np.array(rows)
         for i in self._layers:
-            step[f"self_keys_{i}"][:, where] = keys[i]
-            step[f"self_values_{i}"][:, :, where] = values[i]
-        queries = step["cross_queries"].transpose(2, 0, 1, 3)
-        return step["hidden"][:count].copy(), queries[:count].copy()
+            self._step[f"self_keys_{i}"][:, where] = decoded.keys[i]
+            self._step[f"self_values_{i}"][:, :, where] = decoded.values[i]
 
     def _call_size(self, count: int) -> int:
         """Drafts vary in length, so their calls settle on one tile and are filled up to it."""

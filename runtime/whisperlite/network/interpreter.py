@@ -45,7 +45,7 @@ def thread_count(threads: int | None) -> int:
 def quiet_native_logs() -> Iterator[None]:
     """TFLite and TensorFlow write banners straight to descriptor 2, with no switch for it."""
     with _STDERR_LOCK, open(os.devnull, "wb") as null:
-        saved = os.dup(2)
+        saved = os.dup(2)  # if it was closed, `null` has just taken its number
         os.dup2(null.fileno(), 2)
         try:
             yield
@@ -149,7 +149,7 @@ class GraphFile:
         module = import_module(f"{package}.interpreter")
         try:
             with quiet_native_logs():
-                self._interpreter = module.Interpreter(model_path=str(path), num_threads=threads)
+                self._interpreter = module.Interpreter(num_threads=threads, **_source(path))
                 self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
             raise BundleError(
@@ -175,6 +175,12 @@ class GraphFile:
                 reached[op["index"]] = op["op_name"]
                 pending.extend(op["inputs"])
         return [name for _, name in sorted(reached.items()) if name != "DELEGATE"]
+
+
+def _source(path: Path) -> dict[str, Any]:
+    """The interpreter maps a file that it is given by name, but takes only UTF-8 names."""
+    name = os.fsencode(path).decode(errors="replace")
+    return {"model_path": name} if name == str(path) else {"model_content": path.read_bytes()}
 
 
 def _mismatch(path: Path, cause: str) -> BundleError:

@@ -7,12 +7,12 @@ import threading
 from ..audio.features import LogMel
 from ..audio.samples import Samples
 from ..bundle import DECODER, ENCODER, TOKENIZER, Bundle
-from ..errors import BundleError
 from ..text.tokenizer import Tokenizer
 from .cacheless import CachelessDecoder
+from .compatibility import check_interpreter
 from .decoder import CachedDecoder
 from .encoder import Encoder
-from .interpreter import GraphFile, Observer, interpreter_package
+from .interpreter import GraphFile, Observer
 from .state import Decoder, WindowState, stop_if_set
 
 
@@ -29,11 +29,7 @@ class Network:
         after_invoke: Observer | None = None,
         with_encoder: bool = True,
     ) -> None:
-        if bundle.manifest.target == "litert" and interpreter_package() == "tflite_runtime":
-            raise BundleError(
-                f"{bundle.path} is for LiteRT, and only tflite-runtime is installed; install "
-                "ai-edge-litert, or export with --target tflite-2.14"
-            )
+        check_interpreter(bundle)
         self.path = bundle.path
         self.manifest = manifest = bundle.manifest
         self.has_encoder = with_encoder and ENCODER in manifest.files

@@ -15,7 +15,8 @@ class NewToken(NamedTuple):
     token: int
     position: int
     first_row: int
-    path: list[int]  # the cache rows of a branch that holds this token
+    tokens: Sequence[int]  # of a branch that holds this token
+    path: list[int]  # that branch's cache rows
 
     @property
     def row(self) -> int:
@@ -65,7 +66,7 @@ class TokenTree:
                         row += 1
                     rows[key] = lowest_free = row
                     taken.add(row)
-                    new.append(NewToken(token, position, first_row, path))
+                    new.append(NewToken(token, position, first_row, branch.tokens, path))
                 path.append(rows[key])
         return Growth(TokenTree(rows), paths, new)
 

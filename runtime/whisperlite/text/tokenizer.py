@@ -15,17 +15,17 @@ _CLOSING = "\"'.。,，、!！?？:：;；”)]}」』）》"
 
 
 class Tokenizer:
-    """Decodes from the table of token bytes. The BPE merges load only if text is encoded."""
+    """Decodes from the table of token bytes. The BPE merges are parsed only if text is encoded."""
 
     def __init__(self, pieces: Sequence[bytes], merges: Path) -> None:
         self._pieces = pieces
-        self._merges = merges
+        self._merges = merges.read_bytes()  # now, as a new export may replace the folder
 
     @cached_property
     def _bpe(self) -> Any:
         import tokenizers
 
-        return tokenizers.Tokenizer.from_str(self._merges.read_text(encoding="utf-8"))
+        return tokenizers.Tokenizer.from_buffer(self._merges)
 
     def encode(self, text: str) -> list[int]:
         """Whisper's form of `text`: single-spaced, after one space. Never a special token."""

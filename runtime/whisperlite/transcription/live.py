@@ -17,7 +17,7 @@ from ..decoding.drafts import TextDraft
 from ..decoding.scores import without_loop
 from ..errors import OptionError
 from ..network.cacheless import NO_ATTENTION
-from ..options import Options
+from ..options import Options, with_default_task
 from ..results import Caption
 from . import coverage
 from .history import History
@@ -33,8 +33,8 @@ _DETECTION = to_samples(3.0)  # heard before a detected language is kept
 _TRIM_AT = to_samples(20.0)  # above this, settled speech is cut away
 _KEEP = to_samples(5.0)  # what a cut leaves
 _HELD_WORDS = 5  # the newest words stay tentative, as what follows may change them
-_SURE_LOGPROB = math.log(0.6)  # a less likely token waits for the end of its utterance, or:
-_PATIENCE = to_samples(6.0)  # until this much audio has followed it
+_SURE_LOGPROB = math.log(0.85)  # a less likely token waits for the end of its utterance, or:
+_PATIENCE = to_samples(10.0)  # until this much audio has followed it
 _TOKENS_PER_SECOND = 15  # more than anyone speaks
 
 
@@ -60,6 +60,7 @@ class Stream:
             raise OptionError("a one-file model cannot caption live; export a split bundle")
         if not recognizer.aligns:
             raise OptionError(NO_ATTENTION)
+        options = with_default_task(options, recognizer.manifest.task)
         self._recognizer, self._listener = recognizer, Listener(recognizer)
         self._history = History(recognizer, options)
         self._options = replace(options, word_timestamps=False)

@@ -10,6 +10,7 @@ import numpy as np
 from ..audio.features import HOP, LogMel
 from ..bundle import TOKENIZER, Bundle
 from ..errors import BundleError, OptionError
+from ..network.compatibility import check_interpreter
 from ..network.interpreter import GraphFile
 from ..network.state import stop_if_set
 from ..options import Options
@@ -32,8 +33,9 @@ class OneFileRecognizer:
     seeks = times_text = conditions = judges = False
 
     def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
+        check_interpreter(bundle)
         filters, pieces = bundle.read_vocabulary()
-        self.ids = bundle.manifest.tokens
+        self.manifest, self.ids = bundle.manifest, bundle.manifest.tokens
         self.tokenizer = Tokenizer(pieces, bundle.path / TOKENIZER)
         self.log_mel = LogMel(filters)
         self._language = bundle.manifest.language
@@ -58,8 +60,11 @@ class OneFileRecognizer:
         asked += ["temperature"] * (options.temperatures[0] > 0)
         if asked:
             raise OptionError(f"a one-file model cannot take {asked[0]}; export a split bundle")
-        if options.task == "translate" and "serving_translate" not in self._file.signature_names:
-            raise OptionError("this one-file model cannot translate; export it without --language")
+        other_task = options.task != self.manifest.task
+        if other_task and f"serving_{options.task}" not in self._file.signature_names:
+            raise OptionError(
+                f"this one-file model cannot {options.task}; export it without --language"
+            )
         if self._language and options.language not in (None, self._language):
             raise OptionError(
                 f"this one-file model is fixed to {self._language!r}; export it without --language"
@@ -83,11 +88,16 @@ class OneFileRecognizer:
     def _generate(self, request: Request) -> list[int]:
         features = self.log_mel(request.samples, self._frames)[None]
         graph, inputs = self._default, [features]
-        if request.options.task == "translate":
-            graph = self._file.signature("serving_translate")
-        elif request.language and _LANGUAGE_INPUT in self._file.signature_names:
+        task = request.options.task
+        if (
+            task == "transcribe"
+            and request.language
+            and _LANGUAGE_INPUT in self._file.signature_names
+        ):
             graph = self._file.signature(_LANGUAGE_INPUT)
             inputs.append(np.array(self.ids.languages[request.language], np.int32))
+        elif task != self.manifest.task:
+            graph = self._file.signature(f"serving_{task}")
         names = sorted(graph.inputs, key=lambda name: -len(graph.shape(name)))
         graph.run(**dict(zip(names, inputs, strict=True)))
         return list(graph.read(next(iter(graph.outputs))).ravel().tolist())

@@ -38,7 +38,7 @@ class SplitRecognizer:
     judges = True
 
     def __init__(self, network: Network, assistant: Assistant | None = None) -> None:
-        self.network = network
+        self.network, self.manifest = network, network.manifest
         self.ids = network.manifest.tokens
         self.tokenizer = network.tokenizer
         self.max_samples = network.encoder.max_samples
@@ -53,7 +53,7 @@ class SplitRecognizer:
 
     def check(self, options: Options) -> list[str]:
         check_languages(self.ids.languages, options.language, options.languages, options.task)
-        n_vocab = self.network.manifest.dims.n_vocab
+        n_vocab = self.manifest.dims.n_vocab
         if any(token >= n_vocab for token in options.suppress_tokens):
             raise OptionError(
                 f"suppress_tokens names an id past the vocabulary's last, {n_vocab - 1}"
@@ -61,7 +61,7 @@ class SplitRecognizer:
         if options.word_timestamps and not self.aligns:
             raise OptionError(NO_ATTENTION)
         notes = []
-        if options.task == "translate" and "translate" in self.network.manifest.untrained:
+        if options.task == "translate" and "translate" in self.manifest.untrained:
             notes.append("this model was not trained to translate, and may only transcribe")
         if options.beam_size > 1 and (self.drafter.assistant or options.draft_text):
             notes.append("a draft does not apply to beam search and is not used with it")
@@ -159,7 +159,7 @@ class SplitRecognizer:
         assert heard.state is not None
         start = self.ids.start(heard.language, request.options.task, timestamps=False)
         text = [token for token in tokens if token < self.ids.eot]
-        sequence = [*start, *text, self.ids.eot][: self.network.manifest.dims.n_text_ctx]
+        sequence = [*start, *text, self.ids.eot][: self.manifest.dims.n_text_ctx]
         scores = heard.state.alignment(sequence, _audio_rows(request))
         return token_times(scores, len(start), len(text))
 
@@ -167,7 +167,7 @@ class SplitRecognizer:
         """Most likely first."""
         if not self.ids.languages:
             return {"en": 1.0}
-        default = self.network.manifest.language
+        default = self.manifest.language
         codes = list(dict.fromkeys(allowed or ([default] if default else self.ids.languages)))
         logits = state.logits([[self.ids.sot]])[0, 0]
         logits = logits[[self.ids.languages[code] for code in codes]]
@@ -186,7 +186,7 @@ class SplitRecognizer:
         language = request.language or "en"
         context, start = self._prompt(request)
         prompt = context + start
-        room = self.network.manifest.dims.n_text_ctx - len(prompt) - len(request.prefix)
+        room = self.manifest.dims.n_text_ctx - len(prompt) - len(request.prefix)
         limit = min(room, options.max_new_tokens or room)
         filters = Filters(ids, request.timestamps, options.suppress_tokens)
         search = Search(

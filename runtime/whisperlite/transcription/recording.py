@@ -12,7 +12,7 @@ from ..audio.reader import Audio, Reader, fill
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..decoding.drafts import TextDraft
 from ..decoding.rounds import Tally
-from ..options import Options
+from ..options import Options, with_default_task
 from ..results import Segment, Transcript, Window
 from ..text.languages import WITHOUT_SPACES
 from .history import History
@@ -29,6 +29,7 @@ class Recording:
     """Reads no more audio than its next window needs, so memory stays flat."""
 
     def __init__(self, recognizer: Recognizer, audio: Audio, options: Options) -> None:
+        options = with_default_task(options, recognizer.manifest.task)
         self.history = History(recognizer, options)
         self.tally = Tally()
         self._recognizer, self._options = recognizer, options

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from ..audio.activity import Survey
 from ..audio.samples import Samples
-from ..bundle import SpecialTokens
+from ..bundle import Manifest, SpecialTokens
 from ..decoding.drafts import Draft
 from ..decoding.rounds import Tally
 from ..network.state import WindowState
@@ -54,6 +54,7 @@ class Recognition:
 
 
 class Recognizer(Protocol):
+    manifest: Manifest
     ids: SpecialTokens
     tokenizer: Tokenizer
     max_samples: int

@@ -1,0 +1,46 @@
+"""On each interpreter that apps ship, each kind of export gives the right text or is refused."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, SAMPLES, WEATHER, WEATHER_TEXT, wer
+
+VERSIONS = "2.14", "1.0.1", "1.2.0", "1.3.0", "1.4.0", "2.1.0", "newest"
+OLD = "tflite-2.14"
+# The options of each kind, and the versions that must refuse it. Any other must run it.
+KINDS = [
+    ({}, {"2.14"}),
+    ({"precision": "float32"}, {"2.14"}),
+    ({"precision": "full-int8", "calibration": SAMPLES}, {"2.14"}),
+    ({"precision": "int4"}, set(VERSIONS[:5])),
+    ({"seconds": 6.5}, {"2.14"}),
+    ({"target": OLD}, set()),
+    ({"target": OLD, "precision": "float32"}, set()),
+    ({"single_file": True}, set()),
+    ({"single_file": True, "precision": "float32"}, set()),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("xnnpack", ["on", "off"])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_right_or_refused(bundle, stored, version, xnnpack):
+    if not (folder := os.environ.get("WHISPERLITE_INTERPRETERS")):
+        pytest.skip("needs WHISPERLITE_INTERPRETERS, which .ci/interpreters makes")
+    cases = [(bundle(**options), refusers) for options, refusers in KINDS]
+    cases += [
+        (stored(""), {"2.14", "1.2.0", "1.3.0"}),
+        (stored("--single-file"), {"1.2.0", "1.3.0"}),
+    ]
+    client = Path(folder, "python/bin/python"), Path(__file__).with_name("client.py")
+    paths = os.pathsep.join([str(ROOT / "runtime"), str(Path(folder, version))])
+    command = [*client, xnnpack, WEATHER, *(path for path, _ in cases)]
+    lines = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths}).splitlines()
+    for number, (line, (_, refusers)) in enumerate(zip(lines, cases, strict=True)):
+        result = json.loads(line)
+        assert ("refused" in result) == (version in refusers), (number, result)
+        assert "refused" in result or wer(WEATHER_TEXT, result["text"]) < 0.15, (number, result)
