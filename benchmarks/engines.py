@@ -26,10 +26,8 @@ def whisperlite(
     path: str,
     threads: int,
     window: Literal["fit", "full"] = "fit",
-    as_batched: bool = False,
     draft_length: int | None = None,
 ) -> Engine:
-    """faster-whisper's batched mode has no conditioning and no fallback."""
     import whisperlite
 
     model = whisperlite.load(path, threads)
@@ -37,8 +35,8 @@ def whisperlite(
     def transcribe(audio: Any, language: str | None, beams: int, long: bool) -> str:
         return model.transcribe(
             audio, language=language, window=window, beam_size=beams, timestamps=long,
-            temperature=_FALLBACK if long and not as_batched else 0.0,
-            condition_on_previous_text=not as_batched, draft_length=draft_length,
+            temperature=_FALLBACK if long else 0.0,
+            draft_length=draft_length,
         ).text  # fmt: skip
 
     return transcribe
@@ -106,7 +104,6 @@ def whisper_cpp(path: str, threads: int, search: bool = False) -> Engine:
 ENGINES: dict[str, Callable[[str, int], Engine]] = {
     "whisperlite": whisperlite,
     "whisperlite full": partial(whisperlite, window="full"),
-    "whisperlite as batched": partial(whisperlite, as_batched=True),
     "whisperlite no draft": partial(whisperlite, draft_length=0),
     "whisperlite 72b42d0": released,
     "whisperlite 72b42d0 full": partial(released, window="full"),
@@ -118,10 +115,9 @@ ENGINES: dict[str, Callable[[str, int], Engine]] = {
 }
 
 
-def main(name: str, path: str, threads: str) -> None:
+def serve(transcribe: Engine) -> None:
     import numpy as np
 
-    transcribe = ENGINES[name](path, int(threads))
     for line in sys.stdin:
         file, *settings = json.loads(line)
         audio = np.load(file) if file.endswith(".npy") else file
@@ -133,4 +129,5 @@ def main(name: str, path: str, threads: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    name, folder, count = sys.argv[1:]
+    serve(ENGINES[name](folder, int(count)))

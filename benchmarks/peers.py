@@ -33,6 +33,7 @@ from workspace import CLI, MODELS, ROOT, THREADS, arguments, clips, cpu, spaced,
 OURS, FULL, PLAIN = "whisperlite", "whisperlite full", "faster-whisper"
 RELEASED, NO_DRAFT = "whisperlite 72b42d0", "whisperlite no draft"
 GREEDY = (OURS, RELEASED, "OpenVINO", PLAIN, "faster-whisper batched", "whisper.cpp")
+ACCURACY = OURS, PLAIN
 RESULTS = MODELS / "peers.json"
 _WORKER = [sys.executable, str(Path(__file__).with_name("engines.py"))]
 _PACKAGES = "ai-edge-litert", "openvino-genai", "faster-whisper", "ctranslate2", "pywhispercpp"
@@ -53,6 +54,12 @@ WORK = {
     "long-form": Work([("longform", "")], (*GREEDY, NO_DRAFT), long=True),
     "detection": Work([("multilingual", "")], detect=True),
     "beam-5": Work(engines=(*GREEDY[:5], "whisper.cpp beam"), beams=5),
+    # Accuracy on everyday speech, with each engine's own timestamps and fallback.
+    "words": Work([("words", "")], ACCURACY, long=True),
+    "digits": Work([("digits-8khz", "")], ACCURACY, long=True),
+    "phrases": Work([("phrases", "")], ACCURACY, long=True),
+    "turns": Work([("meeting-turns", "")], ACCURACY, long=True),
+    "meetings": Work([("meetings", "")], ACCURACY, long=True),
     "all-speech": Work([("librispeech", ""), ("multilingual", "")], (OURS, FULL, PLAIN)),
 }
 

@@ -19,7 +19,8 @@ from .whisper.encoder import static_window
 def describe(source: Checkpoint, options: ExportOptions) -> Manifest:
     kind = _kind(options)
     # A static graph is for TFLite 2.14 or a GPU delegate, which have no int8 products or int4 head.
-    compact = kind == "elastic" and options.precision in ("int8", "int4")
+    resizes = kind == "elastic" or (options.fits_itself and options.target == "litert")
+    compact = resizes and options.precision in ("int8", "int4")
     return Manifest(
         kind=kind,
         checkpoint=source.source.label,
@@ -31,6 +32,7 @@ def describe(source: Checkpoint, options: ExportOptions) -> Manifest:
         head="screened" if compact else "plain",
         audio_cache="int8" if compact else "float32",
         audio_bias="per-token" if kind == "elastic" else "shared",
+        fits_itself=options.fits_itself,
         pooling=POOLING,
         static_windows=[static_window(frames, POOLING) for frames in options.frames],
         dims=source.dims,
@@ -45,7 +47,7 @@ def describe(source: Checkpoint, options: ExportOptions) -> Manifest:
 
 def _kind(options: ExportOptions) -> Kind:
     if options.single_file:
-        return "single-file"
+        return "audio-file" if options.input == "audio" else "single-file"
     if options.onnx:
         return "cacheless"
     return "static" if options.frames else "elastic"

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import math
 import os
 import re
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Concatenate, ParamSpec
 
+import numpy as np
+
 from whisperlite.audio.features import N_FRAMES
 from whisperlite.bundle import DECODER, ENCODER, Manifest
+from whisperlite.bundle.manifest import MANIFEST_ENTRY, VOCABULARY_ENTRY
 from whisperlite.evaluation.clips import load_clips
 from whisperlite.text.languages import NAMES, check_languages
 
@@ -22,7 +26,11 @@ from .calibration import calibrate
 from .checkpoint import Checkpoint
 from .description import describe, seal
 from .errors import ExportError
+from .fitted.audio_file import audio_graphs
+from .fitted.drop_in import drop_in_graphs
+from .fitted.spelling import Speller
 from .graph import flatbuffer
+from .graph.ir import constant
 from .onnx import convert_onnx
 from .options import TFLITE_2_14, ExportOptions, Location
 from .quantizer import quantize_weights
@@ -141,8 +149,13 @@ def _write_one_file(
             source, manifest, path, folder / SAVED_MODEL if options.saved_model else None
         )
         return
-    window = manifest.static_windows[0]
-    layers = Layers(source, manifest)
+    window, layers = manifest.static_windows[0], Layers(source, manifest)
+    if manifest.kind == "audio-file":
+        _write_audio_file(layers, path)
+        return
+    if manifest.fits_itself:
+        flatbuffer.write(path, drop_in_graphs(layers))
+        return
     flatbuffer.write(path, generate_graphs(layers, window))
     if options.saved_model:
         from .graph.saved_model import write
@@ -152,12 +165,21 @@ def _write_one_file(
         write(folder / SAVED_MODEL, generate_graphs(exact, window))
 
 
+def _write_audio_file(layers: Layers, path: Path) -> None:
+    vocabulary, manifest = layers.checkpoint.vocabulary, layers.manifest
+    speller = Speller(vocabulary.packed(), vocabulary.pieces, manifest.dims.n_vocab)
+    description = constant(np.frombuffer(json.dumps(asdict(manifest)).encode(), np.uint8))
+    metadata = {MANIFEST_ENTRY: description, VOCABULARY_ENTRY: speller.table}
+    flatbuffer.write(path, audio_graphs(layers, speller), metadata)
+
+
 def one_file_name(manifest: Manifest) -> str:
     """Android apps choose the English vocabulary by `.en.tflite`, and delete a file that has one
     of their stock names with another checksum. The prefix keeps clear of those."""
     model = re.sub(r"[^a-z0-9]+", "-", Path(manifest.checkpoint).name.lower()).strip("-")
     frames = manifest.static_windows[0].frames
     seconds = f"{frames / 100:g}s".replace(".", "_") if frames < N_FRAMES else ""
-    parts = model.removeprefix("whisper-"), manifest.language, seconds, manifest.precision
+    form = "audio" if manifest.kind == "audio-file" else "fit" if manifest.fits_itself else seconds
+    parts = model.removeprefix("whisper-"), manifest.language, form, manifest.precision
     name = "-".join(["whisperlite", *filter(None, parts)])
     return name + ("" if manifest.tokens.languages else ".en") + ".tflite"

@@ -28,7 +28,7 @@ class ExportOptions:
     )
     target: Target | None = option(
         None,
-        f"default: litert, or {TFLITE_2_14} for one file",
+        f"default: litert, or {TFLITE_2_14} for one file of features",
         str,
         choices=("litert", TFLITE_2_14),
     )
@@ -39,6 +39,14 @@ class ExportOptions:
     calibration_split: str | None = option(None, "a dataset's split (default: train)", str)
     calibration_clips: int = option(64, "the most clips to calibrate on", int, low=1)
     single_file: bool = option(False, "one .tflite file that generates greedily", bool)
+    window: str | None = option(
+        None, "for one file: fit pools the padding (default: full, or fit for audio)", str,
+        choices=("fit", "full"),
+    )  # fmt: skip
+    input: str = option(
+        "features", "for one file: log-mel features in and tokens out, or audio in and text out",
+        str, choices=("features", "audio"),
+    )  # fmt: skip
     graph: str = option(
         "fast", "for one file: our loop, or Hugging Face's", str, choices=("fast", "transformers")
     )
@@ -61,14 +69,17 @@ class ExportOptions:
 
     def __post_init__(self) -> None:
         check_fields(self)
-        object.__setattr__(
-            self, "target", self.target or (TFLITE_2_14 if self.single_file else "litert")
-        )
+        for_apps = self.single_file and self.input == "features"
+        object.__setattr__(self, "target", self.target or (TFLITE_2_14 if for_apps else "litert"))
         if self.language is not None:
             object.__setattr__(self, "language", language_code(self.language))
         for refused, message in self._conflicts():
             if refused:
                 raise OptionError(message)
+
+    @property
+    def fits_itself(self) -> bool:
+        return self.window == "fit" or self.input == "audio"
 
     @property
     def student(self) -> bool:
@@ -90,8 +101,21 @@ class ExportOptions:
         return [
             (one and not plain, f"--single-file cannot be {self.precision}; export the split form"),
             (
-                one and self.target != TFLITE_2_14,
-                f"--single-file targets {TFLITE_2_14}; leave --target out",
+                one and self.target != TFLITE_2_14 and not self.fits_itself,
+                f"--single-file targets {TFLITE_2_14}; leave --target out, or add --window fit",
+            ),
+            (
+                not one and (self.window or self.fits_itself),
+                "--window and --input are for one-file exports; add --single-file",
+            ),
+            (
+                self.input == "audio" and self.window == "full",
+                "--input audio always fits its window; leave --window out",
+            ),
+            (
+                self.fits_itself and (foreign or self.saved_model or self.seconds is not None),
+                "a file that fits its window takes no --seconds, --graph or --saved-model; "
+                "leave that out",
             ),
             (one and self.student, "a student is a split bundle; leave --single-file out"),
             (calibrated and not self.calibration, "full-int8 needs speech; add --calibration DATA"),

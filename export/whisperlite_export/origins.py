@@ -10,6 +10,7 @@ import contextlib
 import hashlib
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from whisperlite.bundle import Manifest
@@ -18,14 +19,16 @@ from whisperlite.cli.atomic import write_file
 
 
 def _record(manifest: Manifest) -> Path:
-    identity = ascii([manifest.checkpoint, manifest.tokenizer, manifest.files])
+    identity = ascii([manifest.checkpoint, manifest.tokenizer, manifest.encoder_id, manifest.files])
     return cache_folder() / "origins" / hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def remember(manifest: Manifest, checkpoint: str, tokenizer: str | None) -> None:
     if (checkpoint, tokenizer) != (manifest.checkpoint, manifest.tokenizer):
         with contextlib.suppress(OSError):  # `verify` then asks for the checkpoint
-            write_file(_record(manifest), json.dumps([checkpoint, tokenizer]).encode())
+            alone = [replace(manifest, files={})] if manifest.kind == "audio-file" else []
+            for description in (manifest, *alone):
+                write_file(_record(description), json.dumps([checkpoint, tokenizer]).encode())
 
 
 def recall(manifest: Manifest) -> tuple[str, str | None]:

@@ -22,7 +22,7 @@ from whisperlite.network.encoder import EncodedAudio
 from whisperlite.network.interpreter import thread_count
 from whisperlite.network.network import Network
 from whisperlite.transcription.drafter import Drafter
-from whisperlite.transcription.one_file import OneFileRecognizer
+from whisperlite.transcription.one_file import OneFile, open_one_file
 from whisperlite.transcription.request import Request
 
 from .checkpoint import Checkpoint, Floats
@@ -118,6 +118,9 @@ def compare(bundle: Bundle, checkpoint: Checkpoint, audio: Sequence[Location]) -
     checks = tuple(checker.check(*clip) for clip in tqdm(clips, leave=False, disable=None))
     if length < N_SAMPLES:
         return Verification(checks, _POOLED)
+    if manifest.fits_itself:  # its `margin` is that of a fitted window
+        usual = TOLERANCES[manifest.precision]
+        return Verification(checks, replace(usual, margin=usual.fitted))
     screened = manifest.precision == "int8" and manifest.head == "screened"
     return Verification(checks, _SCREENED if screened else TOLERANCES[manifest.precision])
 
@@ -129,9 +132,9 @@ class _Checker:
         from .reference import Reference
 
         self._manifest, threads = bundle.manifest, thread_count(None)
-        self._model: OneFileRecognizer | Network
-        if bundle.manifest.kind == "single-file":
-            self._model = OneFileRecognizer(bundle.graph_files[0], bundle, threads)
+        self._model: OneFile | Network
+        if bundle.manifest.is_one_file:
+            self._model = open_one_file(bundle, threads)
         else:
             self._model = Network(bundle, threads)
         self._reference: Reference = Reference(checkpoint)
@@ -155,7 +158,9 @@ class _Checker:
         allowed = expected.copy()
         allowed[:, [*ids.suppress, *ids.control]] = allowed[0, ids.begin_suppress] = -math.inf
         margins = allowed.max(axis=1) - allowed[np.arange(len(tokens)), tokens]
-        mel = float(np.abs(self._model.log_mel(samples) - features).max())
+        mel = None  # an audio file keeps its features to itself
+        if self._manifest.kind != "audio-file":
+            mel = float(np.abs(self._model.log_mel(samples) - features).max())
         fitted = self._fitted_margin(samples, hidden, language)
         differences = Differences(mel, encoder, worst_step, float(margins.max()), fitted)
         return ClipCheck(name, differences, len(tokens), int((margins == 0).sum()))

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from whisperlite import bundle
 from whisperlite.audio.features import N_FFT
 from whisperlite.audio.samples import SAMPLE_RATE
-from whisperlite.bundle.vocabulary import write_vocabulary
+from whisperlite.bundle.vocabulary import pack_vocabulary
 from whisperlite.text.languages import NAMES
 
 from .errors import ExportError
@@ -70,12 +70,20 @@ class Vocabulary:
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode([t for t in tokens if t < self.ids.eot])).strip()
 
-    def write(self, folder: Path, manifest: bundle.Manifest) -> None:
-        (folder / bundle.TOKENIZER).write_text(self._tokenizer.to_str(), encoding="utf-8")
+    @cached_property
+    def pieces(self) -> list[bytes]:
+        """The bytes of each text token."""
         byte_of, pieces = _byte_alphabet(), [b""] * self.ids.eot
         for token, index in self._vocab.items():
             pieces[index] = bytes(byte_of[character] for character in token)
-        write_vocabulary(folder / manifest.vocabulary_file, mel_filters(self._n_mels), pieces)
+        return pieces
+
+    def packed(self) -> bytes:
+        return pack_vocabulary(mel_filters(self._n_mels), self.pieces)
+
+    def write(self, folder: Path, manifest: bundle.Manifest) -> None:
+        (folder / bundle.TOKENIZER).write_text(self._tokenizer.to_str(), encoding="utf-8")
+        (folder / manifest.vocabulary_file).write_bytes(self.packed())
 
 
 def _special_tokens(ids: dict[str, int], settings: dict[str, Any]) -> bundle.SpecialTokens:

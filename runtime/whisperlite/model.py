@@ -16,7 +16,7 @@ from .network.network import Network
 from .options import Options
 from .results import Segment, Transcript
 from .transcription.live import Stream
-from .transcription.one_file import OneFileRecognizer
+from .transcription.one_file import open_one_file
 from .transcription.recognizer import SplitRecognizer
 from .transcription.recording import Recording
 from .transcription.request import Recognizer
@@ -84,10 +84,10 @@ def load(
 ) -> Model:
     """Open a bundle. `threads` defaults to the usable cores; `draft` is a second bundle."""
     bundle, threads = open_bundle(path), thread_count(threads)
-    if bundle.manifest.kind == "single-file":
+    if bundle.manifest.is_one_file:
         if draft is not None:
             raise OptionError("a one-file model cannot take a draft; export a split bundle")
-        return Model(OneFileRecognizer(bundle.graph_files[0], bundle, threads))
+        return Model(open_one_file(bundle, threads))
     if ENCODER not in bundle.manifest.files:
         raise BundleError(f"{path} is a student with no encoder; give it as its teacher's --draft")
     network = Network(bundle, threads)

@@ -20,9 +20,11 @@ for _ in range(eot):
 
 # The apps' front end: frames are not centred, and the power is doubled.
 samples = np.load(audio)
+recorded = len(samples) // 160
 samples = np.pad(samples, (0, 480400 - len(samples)))
 frames = np.stack([samples[i * 160 : i * 160 + 400] for i in range(3000)]) * np.hanning(401)[:-1]
 mel = np.log10(np.maximum(filters @ (2 * np.abs(np.fft.rfft(frames)) ** 2).T, 1e-10))
+mel[:, recorded:] = -8  # as whisperIME fills it
 features = ((np.maximum(mel, mel.max() - 8) + 4) / 4)[None].astype(np.float32)
 
 resolver = (

@@ -36,7 +36,10 @@ def app(on_tflite_2_14, tmp_path):
     return run
 
 
-@pytest.mark.parametrize(("options", "xnnpack"), [({}, "off"), ({"precision": "float32"}, "on")])
+@pytest.mark.parametrize(
+    ("options", "xnnpack"),
+    [({}, "off"), ({"precision": "float32"}, "on"), ({"window": "fit"}, "off")],
+)
 def test_the_android_contract_on_tflite_2_14(bundle, app, options, xnnpack):
     report = app(bundle(single_file=True, **options), xnnpack)
     assert {name: found["prompt"] for name, found in report.items()} == {

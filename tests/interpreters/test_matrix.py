@@ -22,6 +22,10 @@ KINDS = [
     ({"target": OLD, "precision": "float32"}, set()),
     ({"single_file": True}, set()),
     ({"single_file": True, "precision": "float32"}, set()),
+    ({"single_file": True, "window": "fit"}, set()),
+    ({"single_file": True, "window": "fit", "target": "litert"}, {"2.14"}),
+    ({"single_file": True, "input": "audio"}, {"2.14"}),
+    ({"single_file": True, "input": "audio", "target": OLD}, set()),
 ]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +23,13 @@ _OPTIONS = {
     "BATCH_MATMUL": "BatchMatMulOptions",
     "CONCATENATION": "ConcatenationOptions",
     "CONV_2D": "Conv2DOptions",
+    "CUMSUM": "CumsumOptions",
     "DEPTHWISE_CONV_2D": "DepthwiseConv2DOptions",
     "DIV": "DivOptions",
     "FULLY_CONNECTED": "FullyConnectedOptions",
     "GATHER": "GatherOptions",
     "GELU": "GeluOptions",
+    "IF": "IfOptions",
     "MEAN": "ReducerOptions",
     "MUL": "MulOptions",
     "REDUCE_MAX": "ReducerOptions",
@@ -108,14 +110,17 @@ class _Model:
         if any(isinstance(n, Elastic) for n in tensor.shape):
             result.shapeSignature = [-1 if isinstance(n, Elastic) else n for n in tensor.shape]
         if tensor.data is not None:
-            if id(tensor.data) not in self.buffers:
-                self.buffers[id(tensor.data)] = len(self.buffers) + 1, _bytes(tensor.data)
-            result.buffer = self.buffers[id(tensor.data)][0]
+            result.buffer = self.buffer(tensor.data)
         if tensor.quantization is not None:
             scale = tensor.quantization.scale.reshape(-1)
             zero_point = np.zeros(scale.size, np.int64)
             result.quantization = schema.QuantizationParametersT(scale=scale, zeroPoint=zero_point)
         return result
+
+    def buffer(self, data: NDArray[Any]) -> int:
+        if id(data) not in self.buffers:
+            self.buffers[id(data)] = len(self.buffers) + 1, _bytes(data)
+        return self.buffers[id(data)][0]
 
     def _operator(self, op: Op, index: dict[Tensor, int]) -> Any:
         result = schema.OperatorT(
@@ -150,9 +155,15 @@ class _Model:
         return memoryview(builder.Bytes)[builder.Head() :]
 
 
-def write(path: Path, entries: Sequence[Graph]) -> None:
-    """Each graph becomes a signature; the first is subgraph 0."""
+def write(
+    path: Path, entries: Sequence[Graph], metadata: Mapping[str, Tensor] | None = None
+) -> None:
+    """Each graph becomes a signature; the first is subgraph 0. `metadata` holds constants."""
     model = _Model(entries)
+    model.model.metadata = [
+        schema.MetadataT(name=name, buffer=model.buffer(np.asarray(tensor.data)))
+        for name, tensor in (metadata or {}).items()
+    ] or None
     blobs = [data for _, data in model.buffers.values()]
     total = sum(blob.size for blob in blobs)
     if total <= INLINE_LIMIT:

@@ -7,8 +7,8 @@ takes seconds, and fixes exactly which ops and op versions a device will see.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ class Tensor:
 
 
 Operand = Tensor | NDArray[Any] | float
+State = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ class Graph:
 
     def _reduce(self, name: str, x: Tensor, axis: int) -> Tensor:
         shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        return self.op(name, [x, np.array([axis])], shape, keepDims=True)
+        return self.op(name, [x, np.array([axis])], shape, x.dtype, keepDims=True)
 
     def softmax(self, x: Tensor) -> Tensor:
         return self.op("SOFTMAX", [x], x.shape, beta=1.0)
@@ -218,8 +219,8 @@ class Graph:
         bounds = np.array(begin), np.array(end), np.ones(len(shape), np.int32)
         return self._move("STRIDED_SLICE", [x, *bounds], shape, beginMask=whole, endMask=whole)
 
-    def gather(self, table: Operand, indices: Tensor) -> Tensor:
-        table = as_tensor(table)
+    def gather(self, table: Operand, indices: Operand) -> Tensor:
+        table, indices = as_tensor(table), as_tensor(indices)
         version = 2 if table.dtype == np.int8 else 1
         shape = (*indices.shape, *table.shape[1:])
         return self.op("GATHER", [table, indices], shape, table.dtype, version)
@@ -239,10 +240,84 @@ class Graph:
         """`x` with `part` written at the int32 index `start`."""
         return self.op("DYNAMIC_UPDATE_SLICE", [x, part, start], x.shape, x.dtype)
 
+    def less(self, a: Operand, b: Operand) -> Tensor:
+        return self.binary("LESS", a, b, np.bool_)
+
+    def equal(self, a: Operand, b: Operand) -> Tensor:
+        return self.binary("EQUAL", a, b, np.bool_)
+
+    def all(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.binary("LOGICAL_AND", a, b)
+
+    def any(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.binary("LOGICAL_OR", a, b)
+
+    def select(self, test: Tensor, yes: Operand, no: Operand) -> Tensor:
+        yes, no = as_tensor(yes), as_tensor(no)
+        shape = _broadcast(test.shape, _broadcast(yes.shape, no.shape))
+        return self.op("SELECT_V2", [test, yes, no], shape, yes.dtype)
+
+    def cast(self, x: Tensor, dtype: DTypeLike) -> Tensor:
+        return self.op("CAST", [x], x.shape, dtype)
+
+    def argmax(self, x: Tensor) -> Tensor:
+        """Of each row."""
+        return self.op("ARG_MAX", [x, constant(1)], x.shape[:1], np.int32, outputType=2)
+
+    def cumsum(self, x: Tensor) -> Tensor:
+        return self.op("CUMSUM", [x, constant(0)], x.shape, x.dtype)
+
+    def scatter(self, places: Tensor, values: Tensor, size: int) -> Tensor:
+        """A vector of zeros with `values` added at `places`."""
+        inputs = self.reshape(places, places.shape[0], 1), values, np.array([size])
+        return self.op("SCATTER_ND", inputs, (size,), values.dtype)
+
+    def fill(self, shape: Shape, value: float) -> Tensor:
+        return self.op("FILL", [np.array(shape), value], shape)
+
+    def extend(self, x: Tensor, axis: int, count: int, value: float) -> Tensor:
+        shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+        return self.concat([x, self.fill(shape, value)], axis)
+
+    def branch(self, test: Operand, yes: Graph, no: Graph, inputs: State) -> State:
+        results = {name: _like(tensor) for name, tensor in yes.outputs.items()}
+        options = {"thenSubgraphIndex": yes, "elseSubgraphIndex": no}
+        operands = [as_tensor(test), *inputs.values()]
+        self.ops.append(Op("IF", operands, list(results.values()), options, 1))
+        return results
+
+    def call(self, graph: Graph, inputs: State) -> State:
+        """TFLite has no working CALL, so this is an IF whose branches are the same."""
+        return self.branch(np.array([True]), graph, graph, inputs)
+
+    def repeat(
+        self,
+        name: str,
+        test: Callable[[Graph, State], Tensor],
+        step: Callable[[Graph, State], State],
+        start: Mapping[str, Operand],
+    ) -> State:
+        """The state after `step` has been applied for as long as `test` holds."""
+        state = {key: as_tensor(value) for key, value in start.items()}
+        condition = subgraph(f"{name}_test", state, lambda g, s: {"go": g.reshape(test(g, s))})
+        body = subgraph(name, state, step)
+        return dict(zip(state, self.loop(condition, body, list(state.values())), strict=True))
+
     def loop(self, condition: Graph, body: Graph, state: Sequence[Operand]) -> list[Tensor]:
         """Both graphs take the state as their inputs; `body` outputs the next state."""
         operands = [as_tensor(value) for value in state]
-        results = [Tensor(tensor.shape, tensor.dtype) for tensor in operands]
+        results = [_like(tensor) for tensor in operands]
         options = {"condSubgraphIndex": condition, "bodySubgraphIndex": body}
         self.ops.append(Op("WHILE", operands, results, options, 1))
         return results
+
+
+def _like(tensor: Tensor) -> Tensor:
+    return replace(tensor, name="", data=None)
+
+
+def subgraph(name: str, like: State, build: Callable[[Graph, State], State]) -> Graph:
+    """The graph that `build` makes of inputs like these."""
+    g = Graph(name, inputs={key: _like(tensor) for key, tensor in like.items()})
+    g.outputs = build(g, dict(g.inputs))
+    return g

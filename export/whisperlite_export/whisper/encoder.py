@@ -14,7 +14,7 @@ from ..graph.ir import Elastic, Graph, Operand, Tensor, constant
 from . import int8_attention
 from .layers import Layers
 
-_POSITIONS = "encoder.embed_positions.weight"
+POSITIONS = "encoder.embed_positions.weight"
 
 
 def static_window(frames: int, rule: Pooling) -> StaticWindow:
@@ -29,7 +29,7 @@ def encoder_graphs(layers: Layers) -> list[Graph]:
     g = Graph("encode")
     features = g.input("input_features", (1, dims.n_mels, Elastic(2 * rows)))
     positions = g.input("row_positions", (rows, dims.n_state))
-    g.output("hidden", _encode(g, layers, features, positions, g.input("audio_bias", (rows,))))
+    g.output("hidden", encode(g, layers, features, positions, g.input("audio_bias", (rows,))))
     table = Graph("positions")
     table.output("positions", table.reshape(_positions(layers), int(rows), dims.n_state))
     if layers.observed:
@@ -40,7 +40,7 @@ def encoder_graphs(layers: Layers) -> list[Graph]:
 
 def _positions(layers: Layers) -> Tensor:
     """[1, 1500, n_state]: GPU delegates add only tensors of the same rank."""
-    table = layers.table(_POSITIONS)
+    table = layers.table(POSITIONS)
     return replace(table, shape=(1, *table.shape))
 
 
@@ -59,7 +59,7 @@ def window_bias(layers: Layers, window: StaticWindow) -> Tensor | None:
 def encode_window(g: Graph, layers: Layers, features: Tensor, window: StaticWindow) -> Tensor:
     """Features of a fixed length, with the rest of the 30 s pooled inside the graph."""
     if window.frames == N_FRAMES:
-        return _encode(g, layers, features, _positions(layers), None)
+        return encode(g, layers, features, _positions(layers), None)
     # Padding lies 8 decades below the clip's peak, which is 2 after scaling, or at the floor.
     peak = g.max(g.max(features, 2), 1)
     level = g.binary("MAXIMUM", g.add(peak, -2.0), -1.5)
@@ -71,14 +71,14 @@ def encode_window(g: Graph, layers: Layers, features: Tensor, window: StaticWind
     sizes = np.array(window.row_sizes)
     positions = layers.once(
         f"positions_{window.frames}",
-        lambda: constant(pooling.pool(layers.checkpoint[_POSITIONS], sizes)[None]),
+        lambda: constant(pooling.pool(layers.checkpoint[POSITIONS], sizes)[None]),
     )
-    return _encode(
+    return encode(
         g, layers, g.concat([features, padding], 2), positions, window_bias(layers, window)
     )
 
 
-def _encode(
+def encode(
     g: Graph, layers: Layers, features: Tensor, positions: Operand, bias: Tensor | None
 ) -> Tensor:
     """[1, n_mels, 2 * rows] to [1, rows, n_state]."""

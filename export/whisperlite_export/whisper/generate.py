@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from whisperlite.bundle import SpecialTokens, StaticWindow
+from whisperlite.bundle import Manifest, SpecialTokens, StaticWindow
 from whisperlite.network.graphs import MASKED
 
 from ..checkpoint import Floats
-from ..graph.ir import Graph, Operand, Tensor, constant
+from ..graph.ir import Graph, Operand, Tensor
 from .attention import Cache
 from .decoder import cache_inputs, decode, project
 from .encoder import encode_window, window_bias
 from .layers import Layers
 
-_FREE = -1  # a place in the sequence that the model fills
+FREE = -1  # a place in the sequence that the model fills
 _ZERO, _ONE = np.array([0], np.int32), np.array([1], np.int32)
 
 
@@ -23,31 +25,37 @@ def generate_graphs(layers: Layers, window: StaticWindow) -> list[Graph]:
 
     Each has its own encoder ops: in a called subgraph they take three times the memory on 2.14.
     """
-    ids, dims = layers.checkpoint.vocabulary.ids, layers.checkpoint.dims
-    language = layers.manifest.language
     body, graphs = _step(layers, window), []
-    condition = _unfinished(body, ids.eot)
-    tasks = {"serving_default": getattr(ids, layers.manifest.task)}
-    if ids.languages and not language:
-        tasks["serving_transcribe"] = tasks["serving_transcribe_lang"] = ids.transcribe
-        tasks["serving_translate"] = ids.translate
-    for name, task in tasks.items():
-        g = Graph(name)
-        features = g.input("input_features", (1, dims.n_mels, window.frames))
-        named: list[Operand] = []
-        if name == "serving_transcribe_lang":
-            named = [g.reshape(g.input("lang_token", (), np.int32), 1), np.array([task])]
-        elif ids.languages:
-            named = [np.array([ids.languages.get(language or "", _FREE), task])]
-        rest = [_FREE] * (dims.n_text_ctx - _prompt_length(ids))
-        template = g.concat([np.array([ids.sot]), *named, np.array([ids.no_timestamps, *rest])], 0)
+    condition = _unfinished(body, layers.manifest.tokens.eot)
+    for g, features, template in app_signatures(layers.manifest):
         hidden = encode_window(g, layers, features, window)
         g.output("sequences", _generate(g, layers, hidden, template, condition, body))
         graphs.append(g)
     return graphs
 
 
-def _prompt_length(ids: SpecialTokens) -> int:
+def app_signatures(manifest: Manifest) -> Iterator[tuple[Graph, Tensor, Tensor]]:
+    """Each signature's graph, its features, and its prompt followed by free places."""
+    ids, dims, language = manifest.tokens, manifest.dims, manifest.language
+    tasks = {"serving_default": getattr(ids, manifest.task)}
+    if ids.languages and not language:
+        tasks["serving_transcribe"] = tasks["serving_transcribe_lang"] = ids.transcribe
+        tasks["serving_translate"] = ids.translate
+    for name, task in tasks.items():
+        g = Graph(name)
+        features = g.input("input_features", (1, dims.n_mels, manifest.static_windows[0].frames))
+        named: list[Operand] = []
+        if name == "serving_transcribe_lang":
+            named = [g.reshape(g.input("lang_token", (), np.int32), 1), np.array([task])]
+        elif ids.languages:
+            named = [np.array([ids.languages.get(language or "", FREE), task])]
+        rest = [FREE] * (dims.n_text_ctx - prompt_length(ids))
+        template = g.concat([np.array([ids.sot]), *named, np.array([ids.no_timestamps, *rest])], 0)
+        yield g, features, template
+
+
+def prompt_length(ids: SpecialTokens) -> int:
+    """Without timestamps; with them it is one less."""
     return 4 if ids.languages else 2
 
 
@@ -57,14 +65,13 @@ def _generate(
     dims, eot = layers.checkpoint.dims, layers.checkpoint.vocabulary.ids.eot
     cross = [tensor for cache in project(g, layers, hidden) for tensor in cache]
     empty = body.inputs["self_keys_0"].shape, body.inputs["self_values_0"].shape
-    zeros = [g.op("FILL", [np.array(shape), 0.0], shape) for shape in empty]
+    zeros = [g.fill(shape, 0.0) for shape in empty]
     tokens = g.loop(condition, body, [_ZERO, template, *cross, *zeros * dims.n_text_layer])[1]
     return g.reshape(_fill(g, tokens, np.array([eot])), 1, dims.n_text_ctx)
 
 
 def _fill(g: Graph, tokens: Tensor, value: Operand) -> Tensor:
-    free = g.binary("EQUAL", tokens, np.array([_FREE]), np.bool_)
-    return g.op("SELECT_V2", [free, value, tokens], tokens.shape, np.int32)
+    return g.select(g.equal(tokens, np.array([FREE])), value, tokens)
 
 
 def _unfinished(body: Graph, eot: int) -> Graph:
@@ -92,10 +99,10 @@ def _step(layers: Layers, window: StaticWindow) -> Graph:
         g, layers, token, position, mask, past, cross, window_bias(layers, window)
     )
 
-    first = _prompt_length(ids) - 1
+    first = prompt_length(ids) - 1
     stage = g.gather(np.array([2] * first + [1] + [0] * (size - first - 1)), position)
     logits = g.add(layers.head(g, hidden)["logits"], g.gather(_filters(ids, dims.n_vocab), stage))
-    best = g.op("ARG_MAX", [logits, constant(1)], (1,), np.int32, outputType=2)
+    best = g.argmax(logits)
     following = g.add(position, _ONE)
     g.output("position", following)
     g.output("tokens", g.update(tokens, _fill(g, g.gather(tokens, following), best), following))

@@ -5,13 +5,16 @@ from __future__ import annotations
 import mmap
 import struct
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ai_edge_litert import schema_py_generated as schema
 
 from ..errors import BundleError
+
+T = TypeVar("T")
 
 _OPS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 _TYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
@@ -28,12 +31,31 @@ class Contents:
 
 
 def read_contents(path: Path) -> Contents:
+    return _read(path, _contents)
+
+
+def read_metadata(path: Path) -> dict[str, bytes]:
+    return _read(path, _metadata)
+
+
+def _metadata(model: Any) -> dict[str, bytes]:
+    entries = {}
+    for entry in _each(model, "Metadata"):
+        buffer = model.Buffers(entry.Buffer())
+        outside = model._tab.Bytes[buffer.Offset() : buffer.Offset() + buffer.Size()]
+        entries[entry.Name().decode()] = bytes(
+            buffer.DataAsNumpy() if buffer.DataLength() else outside
+        )
+    return entries
+
+
+def _read(path: Path, part: Callable[[Any], T]) -> T:
     try:
         with path.open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         if data[4:8] != b"TFL3":
             raise ValueError
-        return _contents(schema.Model.GetRootAs(data))
+        return part(schema.Model.GetRootAs(data))
     except (ValueError, TypeError, KeyError, struct.error):
         raise BundleError(f"{path} is not a whole TFLite file; copy or export it again") from None
 

@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from ..errors import BundleError, first_line
 from . import format_1
-from .manifest import FORMAT, MANIFEST, FileRecord, Manifest
-from .vocabulary import read_vocabulary
+from .manifest import FORMAT, MANIFEST, MANIFEST_ENTRY, VOCABULARY_ENTRY, FileRecord, Manifest
+from .vocabulary import parse_vocabulary
 
 AGAIN = "copy or export the bundle again"
 
@@ -38,10 +38,31 @@ class Bundle:
     def read_vocabulary(self) -> tuple[NDArray[np.float32], list[bytes]]:
         """The mel filters [n_mels, 201] and the bytes of each text token."""
         manifest = self.manifest
-        filters, pieces = read_vocabulary(self.path / manifest.vocabulary_file)
+        filters, pieces = parse_vocabulary(self._vocabulary_bytes())
         if (len(filters), len(pieces)) != (manifest.dims.n_mels, manifest.tokens.eot):
-            raise _damaged(self.path, "n_mels or eot is not the vocabulary file's")
+            raise _damaged(self.path / MANIFEST, "n_mels or eot is not the vocabulary file's")
         return filters, pieces
+
+    def _vocabulary_bytes(self) -> bytes:
+        return (self.path / self.manifest.vocabulary_file).read_bytes()
+
+
+@dataclass(frozen=True)
+class LoneFile(Bundle):
+    """An audio file away from its folder. Its metadata stands in for the other files."""
+
+    vocabulary: bytes = field(repr=False)
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    @property
+    def graph_files(self) -> list[Path]:
+        return [self.path]
+
+    def _vocabulary_bytes(self) -> bytes:
+        return self.vocabulary
 
 
 @dataclass(frozen=True)
@@ -69,28 +90,36 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder} is not a bundle: {'no ' + MANIFEST if folder.exists() else 'no such folder'}"
             "; make one with `whisperlite export CHECKPOINT -o DIR`"
         )
+    return _parse(folder / MANIFEST, None)
+
+
+def _parse(source: Path, embedded: bytes | None) -> Manifest:
     try:
-        raw = json.loads((folder / MANIFEST).read_bytes())
+        raw = json.loads(source.read_bytes() if embedded is None else embedded)
         stored = msgspec.convert(raw, _Version).format
         if stored > FORMAT:
             raise BundleError(
-                f"{folder} has bundle format {stored}, newer than format {FORMAT} which this "
+                f"{source} has bundle format {stored}, newer than format {FORMAT} which this "
                 "release reads; upgrade whisperlite"
             )
         manifest = msgspec.convert(format_1.lift(raw) if stored == 1 else raw, Manifest)
         manifest.check()
+        if embedded is None:
+            manifest.check_files()
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise _damaged(folder, first_line(error)) from None
+        raise _damaged(source, first_line(error)) from None
     return manifest
 
 
-def _damaged(folder: Path, cause: str) -> BundleError:
-    return BundleError(f"{folder / MANIFEST} is damaged ({cause}); {AGAIN}")
+def _damaged(source: Path, cause: str) -> BundleError:
+    return BundleError(f"{source} is damaged ({cause}); {AGAIN}")
 
 
 def open_bundle(path: str | os.PathLike[str], recheck: bool = False) -> Bundle:
     """Checksums are computed when a file is new or has changed, and always with `recheck`."""
     folder = Path(path).expanduser()
+    if folder.is_file():
+        return _open_lone_file(folder)
     manifest = read_manifest(folder)
     for name, record in manifest.files.items():
         file = folder / name
@@ -106,6 +135,18 @@ def open_bundle(path: str | os.PathLike[str], recheck: bool = False) -> Bundle:
                 stamp.parent.mkdir(parents=True, exist_ok=True)
                 stamp.touch()
     return Bundle(folder, manifest)
+
+
+def _open_lone_file(path: Path) -> LoneFile:
+    from .contents import read_metadata  # it needs LiteRT's schema, which tflite-runtime lacks
+
+    entries = read_metadata(path)
+    if not {MANIFEST_ENTRY, VOCABULARY_ENTRY} <= entries.keys():
+        raise BundleError(
+            f"{path} does not describe itself, as only a file from `--input audio` does; give its "
+            "bundle's folder"
+        )
+    return LoneFile(path, _parse(path, entries[MANIFEST_ENTRY]), entries[VOCABULARY_ENTRY])
 
 
 def cache_folder() -> Path:

@@ -13,6 +13,11 @@ ENCODER = "encoder.tflite"
 DECODER = "decoder.tflite"
 TOKENIZER = "tokenizer.json"
 
+# An audio file's second signature, the names of its metadata, and the width of a language's code.
+WINDOW_SIGNATURE = "serving_window"
+MANIFEST_ENTRY, VOCABULARY_ENTRY = "whisperlite_manifest", "whisperlite_vocabulary"
+LANGUAGE_BYTES = 4
+
 AUDIO_ROWS = 1500  # Whisper's 30 s
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
@@ -20,7 +25,7 @@ Size = Annotated[int, Meta(ge=1, lt=2**31)]
 Rows = Annotated[int, Meta(ge=1, le=AUDIO_ROWS)]
 FileName = Annotated[str, Meta(pattern=r"^[^/\\\x00]+$")]
 
-Kind = Literal["elastic", "static", "cacheless", "single-file"]
+Kind = Literal["elastic", "static", "cacheless", "single-file", "audio-file"]
 Precision = Literal["int8", "float32", "full-int8", "int4"]
 Target = Literal["litert", "tflite-2.14"]
 
@@ -127,6 +132,7 @@ class Manifest:
     audio_cache: Literal["float32", "int8"]
     audio_bias: Literal["shared", "per-token"]
     float16_weights: bool = False
+    fits_itself: bool = False  # a one-file model that finds the padding inside its graph
     pooling: Pooling
     static_windows: list[StaticWindow]  # shortest first
     dims: Dimensions
@@ -138,6 +144,10 @@ class Manifest:
     encoder_id: str | None
     signatures: dict[str, Any] = field(default_factory=dict)
     files: dict[FileName, FileRecord] = field(default_factory=dict)
+
+    @property
+    def is_one_file(self) -> bool:
+        return self.kind in ("single-file", "audio-file")
 
     @property
     def vocabulary_file(self) -> str:
@@ -157,8 +167,10 @@ class Manifest:
             _require(sum(window.row_sizes) == AUDIO_ROWS, f"row_sizes do not sum to {AUDIO_ROWS}")
         lengths = [window.frames for window in windows]
         _require(lengths == sorted(lengths), "static_windows is not shortest first")
+
+    def check_files(self) -> None:
         graphs = [name for name in self.files if name.endswith(".tflite")]
-        has_graphs = len(graphs) == 1 if self.kind == "single-file" else DECODER in graphs
+        has_graphs = len(graphs) == 1 if self.is_one_file else DECODER in graphs
         has_vocabulary = {TOKENIZER, self.vocabulary_file} <= self.files.keys()
         _require(has_graphs and has_vocabulary, "files does not list what its kind needs")
 

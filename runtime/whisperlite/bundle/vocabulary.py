@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,8 @@ from numpy.typing import NDArray
 _MAGIC = 0x5553454E
 
 
-def read_vocabulary(path: Path) -> tuple[NDArray[np.float32], list[bytes]]:
+def parse_vocabulary(data: bytes) -> tuple[NDArray[np.float32], list[bytes]]:
     """The mel filters [n_mels, 201] and the bytes of each text token."""
-    data = path.read_bytes()
     _, bands, bins = struct.unpack_from("<3i", data)
     filters = np.frombuffer(data, "<f4", bands * bins, 12).reshape(bands, bins)
     pieces, end, length_at = [], 16 + filters.nbytes, struct.Struct("<i").unpack_from
@@ -25,8 +23,8 @@ def read_vocabulary(path: Path) -> tuple[NDArray[np.float32], list[bytes]]:
     return filters, pieces
 
 
-def write_vocabulary(path: Path, filters: NDArray[np.float32], pieces: Sequence[bytes]) -> None:
+def pack_vocabulary(filters: NDArray[np.float32], pieces: Sequence[bytes]) -> bytes:
     header = struct.pack("<3i", _MAGIC, *filters.shape)
     entries = b"".join(struct.pack("<i", len(piece)) + piece for piece in pieces)
     count = struct.pack("<i", len(pieces))
-    path.write_bytes(header + filters.astype("<f4").tobytes() + count + entries)
+    return header + filters.astype("<f4").tobytes() + count + entries

@@ -10,13 +10,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..bundle import MANIFEST, Bundle, open_bundle
+from ..bundle.contents import read_metadata
+from ..bundle.manifest import MANIFEST_ENTRY
 from ..errors import OptionError
 from ..evaluation import evaluate, load_clips
 from ..evaluation.scoring import score
 from ..model import Model, load
 from ..network.interpreter import thread_count
 from ..options import Options
-from ..transcription.one_file import OneFileRecognizer
+from ..transcription.one_file import open_one_file
 from . import report
 from .arguments import add_data, add_fields, given_fields
 from .atomic import write_file
@@ -40,10 +42,10 @@ def run(args: argparse.Namespace) -> int:
     options, progress = Options(**given_fields(args)), sys.stderr.isatty()
     clips = load_clips(args.data, split=args.split, match=args.match, limit=args.limit)
     with tempfile.TemporaryDirectory() as scratch:
-        if args.model.is_file():
+        if args.model.is_file() and MANIFEST_ENTRY not in read_metadata(args.model):
             bundle = _vocabulary(args, Path(scratch))
             size = args.model.stat().st_size
-            model = Model(OneFileRecognizer(args.model, bundle, thread_count(args.threads)))
+            model = Model(open_one_file(bundle, thread_count(args.threads), args.model))
         else:
             bundle = open_bundle(args.model)
             size = bundle.size

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..bundle import open_bundle
-from ..bundle.contents import read_contents
+from ..bundle.contents import read_contents, read_metadata
+from ..bundle.manifest import MANIFEST_ENTRY
 from ..errors import BundleError
 from ..evaluation.tables import table
 from ..network.interpreter import GraphFile
@@ -17,7 +18,7 @@ from .gpu_analyzer import gpu_objections
 
 def describe(path: Path, gpu_python: str | None) -> str:
     """The report of `whisperlite inspect`, for a bundle or a single .tflite file."""
-    if path.is_file():
+    if path.is_file() and MANIFEST_ENTRY not in read_metadata(path):
         return _describe_file(path, gpu_python)
     bundle = open_bundle(path, recheck=True)
     manifest = bundle.manifest
@@ -43,7 +44,8 @@ def describe(path: Path, gpu_python: str | None) -> str:
     ]
     sizes = {name: record.bytes for name, record in manifest.files.items()}
     files = [(name, f"{size / 1e6:.1f}") for name, size in (*sizes.items(), ("total", bundle.size))]
-    parts = [table(("manifest", ""), facts), table(("file (checksums match)", "MB"), files)]
+    parts = [table(("manifest", ""), facts)]
+    parts += [table(("file (checksums match)", "MB"), files)] if sizes else []
     return "\n\n".join([*parts, *(_describe_file(file, gpu_python) for file in bundle.graph_files)])
 
 

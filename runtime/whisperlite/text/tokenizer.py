@@ -17,9 +17,10 @@ _CLOSING = "\"'.。,，、!！?？:：;；”)]}」』）》"
 class Tokenizer:
     """Decodes from the table of token bytes. The BPE merges are parsed only if text is encoded."""
 
-    def __init__(self, pieces: Sequence[bytes], merges: Path) -> None:
+    def __init__(self, pieces: Sequence[bytes], merges: Path | None = None) -> None:
         self._pieces = pieces
-        self._merges = merges.read_bytes()  # now, as a new export may replace the folder
+        # Read now, as a new export may replace the folder. A one-file model encodes no text.
+        self._merges = merges.read_bytes() if merges else b""
 
     @cached_property
     def _bpe(self) -> Any:

@@ -22,11 +22,11 @@ class History:
         self.language = self.likeliest = options.language
         self.language_probs: dict[str, float] = {}
         self.warnings: list[str] = []
-        self.context = recognizer.tokenizer.encode(options.prompt or "")
         self._most = recognizer.max_context
         self._conditions = options.condition_on_previous_text and recognizer.conditions
         for note in recognizer.check(options):
             self.warn(note)
+        self.context = recognizer.tokenizer.encode(options.prompt or "")
         if (count := len(self.context)) > self._most:
             self.warn(f"the prompt has {count} tokens and was trimmed to its last {self._most}")
 

@@ -1,14 +1,17 @@
-"""One window through a one-file model: features in, greedy tokens out."""
+"""One window through a one-file model, which decodes greedily by itself."""
 
 from __future__ import annotations
 
+import math
 import threading
+from abc import ABC, abstractmethod
 from pathlib import Path
 
 import numpy as np
 
-from ..audio.features import HOP, LogMel
-from ..bundle import TOKENIZER, Bundle
+from ..audio.features import HOP, N_SAMPLES, ROW_SAMPLES, LogMel
+from ..bundle import Bundle
+from ..bundle.manifest import LANGUAGE_BYTES, WINDOW_SIGNATURE
 from ..errors import BundleError, OptionError
 from ..network.compatibility import check_interpreter
 from ..network.interpreter import GraphFile
@@ -26,40 +29,90 @@ _SPLIT_ONLY = (
 )  # fmt: skip
 
 
-class OneFileRecognizer:
-    """`path` may be a file made elsewhere; `bundle` supplies its vocabulary and token ids."""
+def open_one_file(bundle: Bundle, threads: int, path: Path | None = None) -> OneFile:
+    """`path` may be a file made elsewhere; `bundle` then supplies its vocabulary and token ids."""
+    is_audio = bundle.manifest.kind == "audio-file" and path is None
+    kind = AudioFileRecognizer if is_audio else FeatureFileRecognizer
+    return kind(path or bundle.graph_files[0], bundle, threads)
 
+
+class OneFile(ABC):
     max_context = 0
+    max_samples = N_SAMPLES
     seeks = times_text = conditions = judges = False
 
     def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
         check_interpreter(bundle)
         filters, pieces = bundle.read_vocabulary()
         self.manifest, self.ids = bundle.manifest, bundle.manifest.tokens
-        self.tokenizer = Tokenizer(pieces, bundle.path / TOKENIZER)
+        self.tokenizer = Tokenizer(pieces)
         self.log_mel = LogMel(filters)
-        self._language = bundle.manifest.language
         self._lock = threading.Lock()
         self._file = GraphFile(path, threads)
-        self._default = default = self._file.signature(None)
-        shapes = [default.shape(name) for name in default.inputs]
-        outputs = [default.dtype(name).kind for name in default.outputs]
-        if [shape[:-1] for shape in shapes] != [(1, len(filters))] or outputs[:1] != ["i"]:
-            raise BundleError(
-                f"{path} is not a one-file Whisper model for this vocabulary: it must turn "
-                f"[1, {len(filters)}, frames] into token ids, and takes {shapes}; for a split "
-                "bundle give its folder"
-            )
-        self._frames = shapes[0][2]
-        self.max_samples = self._frames * HOP
 
     def check(self, options: Options) -> list[str]:
         check_languages(self.ids.languages, options.language, (), options.task)
         defaults = Options()
         asked = [name for name in _SPLIT_ONLY if getattr(options, name) != getattr(defaults, name)]
         asked += ["temperature"] * (options.temperatures[0] > 0)
+        asked += ["the full window"] * (self.manifest.fits_itself and options.window == "full")
         if asked:
             raise OptionError(f"a one-file model cannot take {asked[0]}; export a split bundle")
+        return []
+
+    def recognize(self, request: Request) -> Recognition:
+        with self._lock:
+            stop_if_set(request.options.cancel)
+            sequence = self._generate(request)
+        ids = self.ids
+        if ids.eot in sequence[1:]:
+            sequence = sequence[: sequence.index(ids.eot, 1) + 1]
+        named = (code for code, token in ids.languages.items() if token in sequence[:3])
+        first_time = ids.timestamp_begin if self.times_text else math.inf
+        tokens = tuple(token for token in sequence if not ids.eot < token < first_time)
+        hypothesis = Hypothesis(self.tokenizer.decode(tokens).strip(), tokens)
+        return Recognition(next(named, "en"), (hypothesis,), self.max_samples // ROW_SAMPLES)
+
+    @abstractmethod
+    def _generate(self, request: Request) -> list[int]:
+        """The prompt and the tokens after it."""
+
+
+class AudioFileRecognizer(OneFile):
+    def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
+        super().__init__(path, bundle, threads)
+        self._graph = self._file.signature(WINDOW_SIGNATURE)
+        self.seeks = self.times_text = "timestamps" not in self.manifest.untrained
+
+    def _generate(self, request: Request) -> list[int]:
+        code = (request.language or "").encode().ljust(LANGUAGE_BYTES, b"\0")
+        self._graph.run(
+            audio=np.pad(request.samples, (0, N_SAMPLES - len(request.samples)))[None],
+            language=np.array([list(code)], np.int32),
+            task=np.array([request.options.task == "translate"], np.int32),
+            timestamps=np.array([request.timestamps], np.int32),
+        )
+        return list(self._graph.read("tokens").ravel().tolist())
+
+
+class FeatureFileRecognizer(OneFile):
+    def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
+        super().__init__(path, bundle, threads)
+        self._language, n_mels = bundle.manifest.language, bundle.manifest.dims.n_mels
+        self._default = default = self._file.signature(None)
+        shapes = [default.shape(name) for name in default.inputs]
+        outputs = [default.dtype(name).kind for name in default.outputs]
+        if [shape[:-1] for shape in shapes] != [(1, n_mels)] or outputs[:1] != ["i"]:
+            raise BundleError(
+                f"{path} is not a one-file Whisper model for this vocabulary: it must turn "
+                f"[1, {n_mels}, frames] into token ids, and takes {shapes}; for a split "
+                "bundle give its folder"
+            )
+        self._frames = shapes[0][2]
+        self.max_samples = self._frames * HOP
+
+    def check(self, options: Options) -> list[str]:
+        super().check(options)
         other_task = options.task != self.manifest.task
         if other_task and f"serving_{options.task}" not in self._file.signature_names:
             raise OptionError(
@@ -73,17 +126,6 @@ class OneFileRecognizer:
         if options.language and not (settled or _LANGUAGE_INPUT in self._file.signature_names):
             return ["this one-file model has no language input, so it chooses the language itself"]
         return []
-
-    def recognize(self, request: Request) -> Recognition:
-        with self._lock:
-            stop_if_set(request.options.cancel)
-            sequence = self._generate(request)
-        if self.ids.eot in sequence[1:]:
-            sequence = sequence[: sequence.index(self.ids.eot, 1) + 1]
-        named = (code for code, token in self.ids.languages.items() if token in sequence[:3])
-        tokens = tuple(token for token in sequence if token <= self.ids.eot)
-        hypothesis = Hypothesis(self.tokenizer.decode(tokens).strip(), tokens)
-        return Recognition(next(named, "en"), (hypothesis,), self._frames // 2)
 
     def _generate(self, request: Request) -> list[int]:
         features = self.log_mel(request.samples, self._frames)[None]

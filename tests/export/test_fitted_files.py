@@ -1,0 +1,170 @@
+"""One-file models that fit their window, on a bare interpreter."""
+
+import shutil
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+import whisperlite
+from checkpoints import TinyCopy
+from support import (
+    LIGHTS,
+    RATE,
+    SAMPLES,
+    TRAIN,
+    WEATHER,
+    WEATHER_TEXT,
+    run,
+    silence,
+    speech,
+    talk,
+    tokens,
+    wer,
+)  # fmt: skip
+from whisperlite import OptionError, read_audio
+from whisperlite.bundle.contents import read_contents
+from whisperlite_export import ExportOptions, verify
+
+AUDIO = {"single_file": True, "input": "audio"}
+
+
+def bare(folder, signature="serving_default"):
+    (file,) = folder.glob("*.tflite")
+    return Interpreter(str(file), num_threads=2).get_signature_runner(signature)
+
+
+def window(samples):
+    return np.pad(samples[:480000], (0, max(0, 480000 - len(samples))))[None]
+
+
+def text(numbers):
+    return bytes(numbers[numbers > 0].tolist()).decode(errors="ignore")
+
+
+def ask(signature, samples, language="", task=0, timestamps=1):
+    return signature(
+        audio=window(samples),
+        language=np.array([list(language.encode().ljust(4, b"\0"))], np.int32),
+        task=np.array([task], np.int32),
+        timestamps=np.array([timestamps], np.int32),
+    )
+
+
+@pytest.fixture(scope="module")
+def default(bundle):
+    return bare(bundle(**AUDIO))
+
+
+@pytest.fixture(scope="module")
+def seeking(bundle):
+    return bare(bundle(**AUDIO), "serving_window")
+
+
+def test_audio_goes_in_and_text_comes_out(bundle, default, network):
+    for clip, words in ((WEATHER, "The weather"), (LIGHTS, "Turn off"), (WEATHER, "The weather")):
+        result = default(audio=window(read_audio(clip)))
+        assert text(result["text"]).startswith(words)
+        assert text(result["text"]) == network.tokenizer.decode(result["tokens"][0]).strip()
+    assert (text(result["language"]), result["text"].dtype) == ("en", np.int32)
+    contents = read_contents(next(bundle(**AUDIO).glob("*.tflite")))
+    sides = [side for signature in contents.signatures.values() for side in signature.values()]
+    assert all(min(tensor["shape"]) > 0 for side in sides for tensor in side.values())
+    assert not [op for op in contents.ops if op.startswith("CUSTOM")]
+
+
+@pytest.mark.parametrize("timestamps", [0, 1])
+def test_float32_has_the_runtimes_tokens_and_scores(bundle, exact, timestamps):
+    """The clip ends on a multiple of ten rows, so that both pool it alike. It outgrows the first
+    text cache."""
+    samples = talk(2)[: 20 * RATE] + np.float32(1e-6)
+    result = ask(
+        bare(bundle(precision="float32", **AUDIO), "serving_window"), samples, timestamps=timestamps
+    )
+    (heard, *_) = exact.transcribe(samples, timestamps=bool(timestamps), temperature=0).windows
+    said = list(heard.hypotheses[0].tokens)
+    assert len(said) > 48
+    assert result["tokens"][0, 4 - timestamps :][: len(said)].tolist() == said
+    assert result["avg_logprob"][0] == pytest.approx(heard.scores.avg_logprob, abs=5e-3)
+    assert result["no_speech_prob"][0] == pytest.approx(heard.scores.no_speech_prob, rel=0.02)
+
+
+@pytest.mark.parametrize("level", [0, 0.002, 0.1])
+def test_silence_and_steady_noise_give_no_text(default, level):
+    noise = level * np.random.default_rng(0).standard_normal(5 * RATE, np.float32)
+    assert not default(audio=window(noise))["text"].any()
+
+
+def test_a_short_loop_transcribes_any_length(seeking, model):
+    samples, start, whole = np.concatenate([talk(3), silence(35), read_audio(TRAIN)]), 0, ""
+    while start < len(samples):
+        result = ask(seeking, samples[start:], "en")
+        whole += text(result["text"])
+        start += result["next_start"][0]
+    assert wer(model.transcribe(samples).text, whole) < 0.1
+
+
+def test_times_and_text_ends_give_the_segments(seeking, model):
+    result = ask(seeking, read_audio(TRAIN))
+    timed = result["times"][0] >= 0
+    times, ends = result["times"][0][timed], result["text_ends"][0][timed]
+    expected = model.transcribe(TRAIN).segments
+    assert times[1::2] == pytest.approx([segment.end for segment in expected], abs=0.6)
+    texts = [
+        text(result["text"][0, a:b]).strip() for a, b in zip(ends[::2], ends[1::2], strict=True)
+    ]
+    assert texts == [segment.text for segment in expected]
+
+
+def test_language_and_task_are_inputs_and_any_script_is_spelled(seeking):
+    chinese = read_audio(speech("multilingual/aishell-BAC009S0764W0121.wav"))
+    result = ask(seeking, chinese)
+    assert (text(result["detected_language"]), "交易" in text(result["text"])) == ("zh", True)
+    assert text(ask(seeking, chinese, "zh", task=1)["text"]).isascii()
+    assert ask(seeking, chinese, "haw")["tokens"][0, 1] == 50352
+
+
+@pytest.mark.parametrize("target", ["litert", "tflite-2.14"])
+def test_a_fitted_window_that_never_ends_is_decoded_again_on_the_full_one(bundle, tmp_path, target):
+    """Only the full window may run to the last position."""
+    copy = TinyCopy().with_decoder_depth(1)
+    copy.generation["suppress_tokens"] += [50257]
+    folder = bundle(copy.save(tmp_path), single_file=True, window="fit", target=target)
+    assert len(tokens(whisperlite.load(folder).transcribe(LIGHTS))) == 448 - 4
+
+
+@pytest.mark.parametrize("shape", ["v3_checkpoint", "english_checkpoint"])
+def test_other_shapes_match_the_reference(bundle, request, shape):
+    folder = bundle(request.getfixturevalue(shape), precision="float32", **AUDIO)
+    assert verify(folder).failures == []
+    assert text(bare(folder)(audio=window(read_audio(WEATHER)))["language"]) == "en"
+
+
+def test_every_command_takes_the_file_alone(bundle, tmp_path):
+    file = shutil.copy(next(bundle(**AUDIO).glob("*.tflite")), tmp_path / "alone.tflite")
+    assert wer(WEATHER_TEXT, run("transcribe", WEATHER, "--model", file)[1]) < 0.1
+    assert "WER" in run("evaluate", file, "--data", SAMPLES)[1]
+    assert "audio-file" in run("inspect", file)[1]
+    assert verify(file).passed
+
+
+@pytest.mark.parametrize("target", ["litert", "tflite-2.14"])
+def test_the_drop_in_file_has_the_released_contract_and_its_weights_once(bundle, target):
+    fitted, plain = (
+        next(folder.glob("*.tflite"))
+        for folder in (
+            bundle(single_file=True, window="fit", target=target),
+            bundle(single_file=True),
+        )
+    )
+    assert read_contents(fitted).signatures == read_contents(plain).signatures
+    assert fitted.stat().st_size < 1.1 * plain.stat().st_size
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"window": "fit"}, {"input": "audio"}, {**AUDIO, "seconds": 5}, {**AUDIO, "window": "full"}],
+)
+def test_flags_that_do_not_go_together_are_refused(options):
+    with pytest.raises(OptionError, match="--"):
+        ExportOptions(**options)
