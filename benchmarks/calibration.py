@@ -1,4 +1,4 @@
-"""How much speech full-int8 needs: its divergence from float32 and its WER, by calibration clips."""
+"""How much speech full-int8 needs: divergence from float32 and WER, by calibration clips."""
 
 from __future__ import annotations
 

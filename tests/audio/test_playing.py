@@ -52,6 +52,12 @@ def test_subtitles_stay_in_sync(base, name, starts):
     assert [segment.start for segment in result.segments] == pytest.approx(starts, abs=0.5)
 
 
+def test_both_ends_of_a_damaged_file_have_their_own_times(base):
+    result = base.transcribe(fault("damaged.mp3"))
+    assert not result.complete
+    assert result.segments[0].end < 4 < 7 < result.segments[-1].start
+
+
 def test_a_broken_stretch_of_an_mp3_is_reported_and_keeps_its_length(tmp_path):
     data = write_audio(tmp_path / "a.mp3", read_audio(WEATHER), "mp3").read_bytes()
     third = len(data) // 3

@@ -91,7 +91,7 @@ def test_listen_ends_each_utterance_with_a_newline_and_marks_it_in_json(bundle):
     lights = whisperlite.read_audio(LIGHTS)
     pcm = (np.concatenate([lights, silence(2), lights]) * 32000).astype("<i2").tobytes()
     text, lines = (run("listen", "--model", bundle(), "--format", f, input=pcm)[1] for f in FORMS)
-    assert re.fullmatch(r"(Turn off .*kitchen\.\n){2}", text)
+    assert re.fullmatch(r"([Tt]urn off .*kitchen\.\n){2}", text)
     captions = [json.loads(line) for line in lines.splitlines()]
     marked = "".join(c["stable"] + "\n" * c["final"] for c in captions)
     assert marked.replace("\n ", "\n") == text

@@ -159,7 +159,7 @@ def test_and_the_runtime_follows_it(bundle, tmp_path, ids):
     assert "not trained to translate" in result.warnings[0]
     assert max(tokens(result)) == ids.eot
     chosen = tuned.transcribe(audio, language="en", task="transcribe")
-    assert (chosen.warnings, chosen.text.count("kitchen")) == ((), 3)
+    assert (chosen.warnings, chosen.text.count("journey")) == ((), 3)
 
 
 def test_added_words_are_refused_and_an_added_pad_token_is_never_written(tmp_path):

@@ -24,6 +24,7 @@ from support import (
 )  # fmt: skip
 from whisperlite import OptionError, read_audio
 from whisperlite.bundle.contents import read_contents
+from whisperlite.evaluation import load_clips
 from whisperlite_export import ExportOptions, verify
 
 AUDIO = {"single_file": True, "input": "audio"}
@@ -62,9 +63,9 @@ def seeking(bundle):
 
 
 def test_audio_goes_in_and_text_comes_out(bundle, default, network):
-    for clip, words in ((WEATHER, "The weather"), (LIGHTS, "Turn off"), (WEATHER, "The weather")):
+    for clip, words in ((WEATHER, "the weather"), (LIGHTS, "turn off"), (WEATHER, "the weather")):
         result = default(audio=window(read_audio(clip)))
-        assert text(result["text"]).startswith(words)
+        assert text(result["text"]).lower().startswith(words)
         assert text(result["text"]) == network.tokenizer.decode(result["tokens"][0]).strip()
     assert (text(result["language"]), result["text"].dtype) == ("en", np.int32)
     contents = read_contents(next(bundle(**AUDIO).glob("*.tflite")))
@@ -96,12 +97,14 @@ def test_silence_and_steady_noise_give_no_text(default, level):
 
 
 def test_a_short_loop_transcribes_any_length(seeking, model):
-    samples, start, whole = np.concatenate([talk(3), silence(35), read_audio(TRAIN)]), 0, ""
+    (clip,) = load_clips(speech("longform"), match="128104")
+    samples, start, whole = np.concatenate([clip.read(), silence(35), read_audio(TRAIN)]), 0, ""
     while start < len(samples):
         result = ask(seeking, samples[start:], "en")
         whole += text(result["text"])
         start += result["next_start"][0]
-    assert wer(model.transcribe(samples).text, whole) < 0.1
+    assert whole.endswith("end of the journey.")
+    assert wer(clip.text, whole) < wer(clip.text, model.transcribe(samples).text) + 0.04
 
 
 def test_times_and_text_ends_give_the_segments(seeking, model):
@@ -133,9 +136,9 @@ def test_a_fitted_window_that_never_ends_is_decoded_again_on_the_full_one(bundle
     assert len(tokens(whisperlite.load(folder).transcribe(LIGHTS))) == 448 - 4
 
 
-@pytest.mark.parametrize("shape", ["v3_checkpoint", "english_checkpoint"])
-def test_other_shapes_match_the_reference(bundle, request, shape):
-    folder = bundle(request.getfixturevalue(shape), precision="float32", **AUDIO)
+@pytest.mark.parametrize("shape", [TinyCopy.like_v3, TinyCopy.english_only])
+def test_other_shapes_match_the_reference(bundle, tmp_path, shape):
+    folder = bundle(shape(TinyCopy()).save(tmp_path), precision="float32", **AUDIO)
     assert verify(folder).failures == []
     assert text(bare(folder)(audio=window(read_audio(WEATHER)))["language"]) == "en"
 

@@ -79,7 +79,7 @@ def test_sounds_without_speech_give_no_text(base):
     assert len(written) <= 0.04 * len(clips), written
 
 
-@pytest.mark.parametrize(("name", "start"), [("music", 35), ("bark", 33), ("silence", 30.5)])
+@pytest.mark.parametrize(("name", "start"), [("music", 35.4), ("bark", 33.4), ("silence", 30.8)])
 def test_the_language_is_decided_on_speech(base, name, start):
     file = fault(f"{name}-then-chinese.flac")
     result = base.transcribe(file)

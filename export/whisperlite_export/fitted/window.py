@@ -20,7 +20,7 @@ from ..whisper.layers import Layers
 from .fronts import Front, Sound, loud_rows
 from .loop import Sentence, generate
 
-_STATIC_ROWS = (200, 400, 800, AUDIO_ROWS)  # 4, 8, 16 and 30 s
+_STATIC_ROWS = (250, 400, 600, 900, AUDIO_ROWS)  # 5, 8, 12, 18 and 30 s
 _PLAN_STEP = 10  # rows between the elastic sizes that the file has a plan for
 # A fitted window that needs more tokens than this is taken to loop. Speech has some three a second
 # in English, and a script with no tokens of its own is only decoded twice.

@@ -6,6 +6,7 @@ where each token was heard, and the detector is asked about the audio that is ne
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -20,12 +21,15 @@ from ..network.state import Floats
 
 # A token is heard near the start of its sound, and few sounds last longer than this.
 _BEFORE, _AFTER = to_samples(0.3), to_samples(0.6)
+_FOCUS = 10  # rows on each side of a peak, which hold over half of a heard token's attention
+_SCATTERED = 0.5  # of what they hold for the median token
+_PHRASE = to_samples(1.0)
 _LEAST_GAP = to_samples(0.4)
 _WORD = to_samples(0.3)  # a shorter voice is a breath or a murmur, which Whisper leaves out
 _RUNS_ON = to_samples(1.2)  # a voice that touches covered audio may be a drawn-out word or an "um"
 _TOUCHING = to_samples(0.1)
 _FAINTEST = 0.1  # 20 dB under the window's level: quieter voices are raised no further
-_LONG_PAUSE = to_samples(3.0)
+_LONG_PAUSE, _UTTERANCE = to_samples(3.0), to_samples(10.0)
 _SHORTEST_PIECE = to_samples(0.3)
 
 
@@ -36,11 +40,23 @@ class Loss(NamedTuple):
     cut: int
 
 
-def token_places(scores: Floats) -> list[int]:
-    """The sample at which each token was heard, from attention scores [heads, tokens, rows]."""
+def token_places(scores: Floats) -> list[int | None]:
+    """The sample at which each token was heard, from attention scores [heads, tokens, rows].
+
+    None for a token whose attention is scattered: it was guessed, and its peak may lie anywhere.
+    """
     weights = np.exp(scores - scores.max(axis=2, keepdims=True))
-    weights /= weights.sum(axis=2, keepdims=True)
-    return list((weights.sum(axis=0).argmax(axis=1) * ROW_SAMPLES).tolist())
+    weights = (weights / weights.sum(axis=2, keepdims=True)).sum(axis=0)
+    peaks = weights.argmax(axis=1).tolist()
+    focus = [
+        line[max(0, peak - _FOCUS) : peak + _FOCUS].sum()
+        for line, peak in zip(weights, peaks, strict=True)
+    ]
+    least = _SCATTERED * statistics.median(focus)
+    return [
+        peak * ROW_SAMPLES if near >= least else None
+        for peak, near in zip(peaks, focus, strict=True)
+    ]
 
 
 def faintest(samples: Samples) -> float:
@@ -69,21 +85,36 @@ def first_loss(samples: Samples, places: Sequence[int]) -> Loss | None:
     return None
 
 
-def _longest_pause(samples: Samples) -> Stretch | None:
-    pauses = (Stretch(a.end, b.start) for a, b in pairwise(activity.voiced_stretches(samples)))
-    return max(pauses, key=lambda pause: pause.end - pause.start, default=None)
+def _pauses(voices: Sequence[Stretch]) -> list[Stretch]:
+    """Longest first."""
+    pauses = (Stretch(a.end, b.start) for a, b in pairwise(voices))
+    return sorted(pauses, key=lambda pause: pause.start - pause.end)
 
 
-def is_sparse(samples: Samples) -> bool:
-    """Whether voices lie so far apart that what is between them can lead the model astray."""
-    pause = _longest_pause(samples)
-    return pause is not None and pause.end - pause.start > _LONG_PAUSE
+def is_worth_parting(samples: Samples) -> bool:
+    """For a window whose text failed. Its parts are a better second try than sampling, unless it
+    is one short utterance."""
+    pauses = _pauses(activity.voiced_stretches(samples))
+    return bool(pauses) and (
+        len(samples) > _UTTERANCE or pauses[0].end - pauses[0].start > _LONG_PAUSE
+    )
 
 
 def parting(samples: Samples) -> int | None:
     """Where to cut a window that gave no text, if it has more than one stretch of voice."""
-    pause = _longest_pause(samples)
-    return pause and _pause_before(samples, pause.end, pause.start)
+    pauses = _pauses(activity.voiced_stretches(samples))
+    return _pause_before(samples, pauses[0].end, pauses[0].start) if pauses else None
+
+
+def parting_from_sound(samples: Samples) -> int | None:
+    """The same, where the model takes the window for music or noise. The detector fires on bits of
+    those, and each bit heard alone is a chance to invent a word, so only a phrase is cut out."""
+    for start, end in activity.voiced_stretches(samples):
+        if end - start >= _PHRASE and start > _PHRASE:
+            return _pause_before(samples, start, 0)
+        if end - start >= _PHRASE and end < len(samples) - _PHRASE:
+            return _pause(samples, end, end + 2 * _BEFORE)
+    return None
 
 
 def _gaps(places: Sequence[int], length: int) -> Iterator[Stretch]:

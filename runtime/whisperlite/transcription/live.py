@@ -33,7 +33,7 @@ _DETECTION = to_samples(3.0)  # heard before a detected language is kept
 _TRIM_AT = to_samples(20.0)  # above this, settled speech is cut away
 _KEEP = to_samples(5.0)  # what a cut leaves
 _HELD_WORDS = 5  # the newest words stay tentative, as what follows may change them
-_SURE_LOGPROB = math.log(0.85)  # a less likely token waits for the end of its utterance, or:
+_SURE_LOGPROB = math.log(0.8)  # a less likely token waits for the end of its utterance, or:
 _PATIENCE = to_samples(10.0)  # until this much audio has followed it
 _TOKENS_PER_SECOND = 15  # more than anyone speaks
 
@@ -199,13 +199,15 @@ class Stream:
 
     def _agreed(self, heard: Recognition, fresh: Sequence[int]) -> int:
         """How many tokens, in whole words, are shared with the last check and ready to settle."""
-        now, ready = self._utterance, 0
+        now, ready, piece = self._utterance, 0, self._recognizer.tokenizer.piece
         logprobs, places = heard.hypotheses[0].token_logprobs, heard.token_places[len(now.stable) :]
         for token, before, logprob, place in zip(
             fresh, now.checked, logprobs, places, strict=False
         ):
             is_early = place is not None and len(now.audio) - place < _PATIENCE
-            if token != before or (logprob < _SURE_LOGPROB and is_early):
+            opens = not (ready or now.stable)  # its doubt is mostly about a capital letter
+            differs = piece(token).lower() != piece(before).lower()
+            if differs or (logprob < _SURE_LOGPROB and is_early and not opens):
                 break
             ready += 1
         starts = self._word_starts(fresh)[: 1 - _HELD_WORDS]

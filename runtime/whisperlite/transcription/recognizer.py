@@ -23,7 +23,7 @@ from ..network.state import WindowState
 from ..options import Options
 from ..results import Scores
 from ..text.languages import check_languages
-from .coverage import is_sparse, token_places
+from .coverage import is_worth_parting, token_places
 from .drafter import Drafter
 from .presence import Judge, is_doubtful
 from .request import Recognition, Request
@@ -87,7 +87,9 @@ class SplitRecognizer:
         options, voice, language = request.options, request.survey.voice, request.language or "en"
         opinion = None if voice is Voice.SURE else self._judge.opinion(state, language)
         if opinion and opinion.rules_out(request.survey):
-            return Recognition(language, (), len(state.audio.bias), silent=True)
+            return Recognition(
+                language, (), len(state.audio.bias), silent=True, described=opinion.describes
+            )
         attempts: list[Recognition] = []
         for temperature in options.temperatures:
             screened = options.vad and not (attempts or request.prefix)
@@ -96,16 +98,17 @@ class SplitRecognizer:
             if (
                 screened
                 and (endless or is_doubtful(_scores(attempt)))
-                and is_sparse(request.samples)
+                and is_worth_parting(request.samples)
             ):
-                return replace(attempt, silent=True)  # its parts are heard apart
+                opinion = opinion or self._judge.opinion(state, language)
+                return replace(attempt, silent=True, described=opinion.describes)  # to be parted
             if endless and self._is_pooled(request, state):
                 state = self.network.listen(request.samples, False, options.cancel)
                 attempt = self._attempt(request, state, temperature, [attempt])
             if screened and is_doubtful(_scores(attempt)):
                 opinion = opinion or self._judge.opinion(state, language)
                 if opinion.rejects(voice, _scores(attempt)):
-                    return replace(attempt, silent=True)
+                    return replace(attempt, silent=True, described=opinion.describes)
             if attempt.silent or not any(self._faults(attempt, options)):
                 return attempt
             attempts.append(attempt)

@@ -47,6 +47,7 @@ class Recognition:
     scores: Scores | None = None
     silent: bool = False
     language_probs: dict[str, float] = field(default_factory=dict)
+    described: bool = False  # silent, and the model would have named a sound
     capped: bool = False  # by max_new_tokens
     token_places: Sequence[int | None] = ()
     token_times: Sequence[float] = ()
