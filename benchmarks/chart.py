@@ -23,7 +23,7 @@ def draw(rows: dict[str, dict[str, Any]], subtitle: str, path: Path) -> None:
         best = {
             e: min((s for n, s in seconds.items() if n.startswith(e)), default=0) for e in _COLOURS
         }
-        if not all(best.values()):  # a row for accuracy, without every peer
+        if not best["OpenVINO"]:  # a row for accuracy
             continue
         totals[name] = best | {"whisperlite": seconds["whisperlite"]}
         if "whisperlite full" in seconds:
@@ -32,8 +32,9 @@ def draw(rows: dict[str, dict[str, Any]], subtitle: str, path: Path) -> None:
     figure = Figure(figsize=(8, 1.2 + 0.62 * len(totals)), layout="constrained")
     axes = figure.subplots()
     for offset, (engine, colour) in enumerate(_COLOURS.items()):
-        speeds = [min(list(row.values())[1:]) / row[engine] for row in totals.values()]
-        places = [i + 0.21 * (offset - 1.5) for i in range(len(totals))]
+        ran = [(i, row) for i, row in enumerate(totals.values()) if row[engine]]
+        speeds = [min(filter(None, list(row.values())[1:])) / row[engine] for _, row in ran]
+        places = [i + 0.21 * (offset - 1.5) for i, _ in ran]
         bars = axes.barh(places, speeds, 0.2, color=colour, label=engine)
         axes.bar_label(bars, fmt="%.1fx", padding=3, fontsize=7)
     axes.set_yticks(range(len(totals)), list(totals))
@@ -41,5 +42,5 @@ def draw(rows: dict[str, dict[str, Any]], subtitle: str, path: Path) -> None:
         xlabel="speed relative to the fastest peer", title=subtitle, ylim=(len(totals) - 0.4, -0.6)
     )
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="upper right")
+    axes.legend(frameon=False, loc="lower right")
     figure.savefig(path, dpi=110)

@@ -86,8 +86,9 @@ def first_loss(samples: Samples, places: Sequence[int]) -> Loss | None:
 
 
 def _pauses(voices: Sequence[Stretch]) -> list[Stretch]:
-    """Longest first."""
-    pauses = (Stretch(a.end, b.start) for a, b in pairwise(voices))
+    """Those between the voices and a long one before them, longest first."""
+    pauses = [Stretch(a.end, b.start) for a, b in pairwise(voices)]
+    pauses += [Stretch(0, voice.start) for voice in voices[:1] if voice.start > _LONG_PAUSE]
     return sorted(pauses, key=lambda pause: pause.start - pause.end)
 
 
@@ -101,7 +102,7 @@ def is_worth_parting(samples: Samples) -> bool:
 
 
 def parting(samples: Samples) -> int | None:
-    """Where to cut a window that gave no text, if it has more than one stretch of voice."""
+    """Where to cut a window that gave no text, if it has a pause before a voice."""
     pauses = _pauses(activity.voiced_stretches(samples))
     return _pause_before(samples, pauses[0].end, pauses[0].start) if pauses else None
 
