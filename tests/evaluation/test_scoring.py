@@ -96,6 +96,7 @@ def test_unusable_clips_are_reported_and_the_rest_scored(base):
     assert "[-on-]{+off+}" in result.worst()[0].diff
 
 
+@pytest.mark.slow
 def test_a_one_file_model_from_elsewhere_beside_the_reference(bundle, tmp_path):
     lone = shutil.copy(next(bundle(single_file=True).glob("*.tflite")), tmp_path / "other.tflite")
     command = (

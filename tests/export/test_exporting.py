@@ -36,6 +36,7 @@ def test_the_check_covers_the_fitted_window(bundle, monkeypatch):
     assert failure.startswith("fitted")
 
 
+@pytest.mark.slow
 def test_float32_has_the_references_tokens_on_real_speech(bundle):
     files = sorted(speech("librispeech").glob("dev-clean-mp3_1272*"))[::15]
     result = verify(bundle(precision="float32"), files)

@@ -128,6 +128,7 @@ def test_language_and_task_are_inputs_and_any_script_is_spelled(seeking):
 
 
 @pytest.mark.parametrize("target", ["litert", "tflite-2.14"])
+@pytest.mark.slow
 def test_a_fitted_window_that_never_ends_is_decoded_again_on_the_full_one(bundle, tmp_path, target):
     """Only the full window may run to the last position."""
     copy = TinyCopy().with_decoder_depth(1)
@@ -137,6 +138,7 @@ def test_a_fitted_window_that_never_ends_is_decoded_again_on_the_full_one(bundle
 
 
 @pytest.mark.parametrize("shape", [TinyCopy.like_v3, TinyCopy.english_only])
+@pytest.mark.slow
 def test_other_shapes_match_the_reference(bundle, tmp_path, shape):
     folder = bundle(shape(TinyCopy()).save(tmp_path), precision="float32", **AUDIO)
     assert verify(folder).failures == []

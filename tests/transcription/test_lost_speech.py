@@ -64,15 +64,25 @@ def test_speech_that_a_window_skips_is_decoded_again(model, monkeypatch, lost, t
     assert all(a.start < a.end <= b.start for a, b in pairwise(result.segments))
 
 
+def test_quiet_speech_after_loud_music_in_one_window_is_found(base):
+    music = read_audio(speech("no-speech/brahms.ogg"))[: 12 * RATE]
+    audio = np.concatenate([0.9 * music / np.abs(music).max(), 0.05 * read_audio(WEATHER)])
+    assert "cold and clear" in base.transcribe(audio).text
+
+
 def test_covered_speech_is_no_loss():
     audio = talk(1)
     everywhere = range(0, len(audio), RATE // 2)
     assert coverage.first_loss(audio, everywhere) is None
+    late = [place for place in everywhere if place > 5 * RATE]
+    assert coverage.first_loss(audio, late).speech.start < RATE
+    assert coverage.first_loss(audio, late, settled=late[:1]) is None
     speech, cut = coverage.first_loss(audio, [p for p in everywhere if p < 5 * RATE])
     assert isinstance(speech, Stretch)
     assert 4.5 * RATE < cut <= speech.start + RATE // 10 < 6 * RATE
 
 
+@pytest.mark.slow
 def test_sounds_without_speech_give_no_text(base):
     clips = load_clips(speech("no-speech"))
     written = [clip.name for clip in clips if base.transcribe(clip.audio).text]
@@ -80,6 +90,7 @@ def test_sounds_without_speech_give_no_text(base):
 
 
 @pytest.mark.parametrize(("name", "start"), [("music", 35.4), ("bark", 33.4), ("silence", 30.8)])
+@pytest.mark.slow
 def test_the_language_is_decided_on_speech(base, name, start):
     file = fault(f"{name}-then-chinese.flac")
     result = base.transcribe(file)

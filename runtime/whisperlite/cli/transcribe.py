@@ -73,7 +73,7 @@ def _one_window(audio: Audio, name: str, track: int | None) -> Audio:
         samples = fill(next(blocks), blocks, N_SAMPLES + 1)
     if len(samples) > N_SAMPLES:
         raise AudioError(f"{name} is over 30 s, the most that --full-scores takes; cut it shorter")
-    return samples if name == "-" else audio
+    return audio if Path(name).is_file() else samples  # a pipe cannot be read again
 
 
 def output_names(inputs: Sequence[str], suffix: str) -> list[str]:

@@ -63,9 +63,15 @@ def faintest(samples: Samples) -> float:
     return _FAINTEST * activity.level(samples)
 
 
-def first_loss(samples: Samples, places: Sequence[int]) -> Loss | None:
-    """`places` are those of the words, and there is at least one."""
-    for gap in _gaps(places, len(samples)):
+def first_loss(
+    samples: Samples, places: Sequence[int], settled: Sequence[int | None] = ()
+) -> Loss | None:
+    """`places` are those of the words, and there is at least one.
+
+    `settled` are those of words that can no longer change, so no loss before them is looked for.
+    """
+    since = max(filter(None, settled), default=0)
+    for gap in (gap for gap in _gaps(places, len(samples)) if gap.start >= since):
         opens, closes = gap.start == 0, gap.end == len(samples)
         for start, end in activity.voiced_stretches(
             samples[gap.start : gap.end], faintest(samples)
@@ -85,6 +91,19 @@ def first_loss(samples: Samples, places: Sequence[int]) -> Loss | None:
     return None
 
 
+def all_voices(samples: Samples) -> list[Stretch]:
+    """For a window that failed. A loud sound hides a quiet voice from the detector, so what it
+    passed over is searched again in pieces, each at its own level."""
+    voices, least = activity.voiced_stretches(samples), faintest(samples)
+    starts = [0, *(voice.end for voice in voices)]
+    ends = [*(voice.start for voice in voices), len(samples)]
+    for start, end in zip(starts, ends, strict=True):
+        for at in range(start, end - _PHRASE, _LONG_PAUSE):
+            found = activity.voiced_stretches(samples[at : min(end, at + _LONG_PAUSE)], least)
+            voices += [Stretch(at + a, at + b) for a, b in found if b - a >= _PHRASE]
+    return sorted(voices)
+
+
 def _pauses(voices: Sequence[Stretch]) -> list[Stretch]:
     """Those between the voices and a long one before them, longest first."""
     pauses = [Stretch(a.end, b.start) for a, b in pairwise(voices)]
@@ -95,7 +114,7 @@ def _pauses(voices: Sequence[Stretch]) -> list[Stretch]:
 def is_worth_parting(samples: Samples) -> bool:
     """For a window whose text failed. Its parts are a better second try than sampling, unless it
     is one short utterance."""
-    pauses = _pauses(activity.voiced_stretches(samples))
+    pauses = _pauses(all_voices(samples))
     return bool(pauses) and (
         len(samples) > _UTTERANCE or pauses[0].end - pauses[0].start > _LONG_PAUSE
     )
@@ -103,14 +122,14 @@ def is_worth_parting(samples: Samples) -> bool:
 
 def parting(samples: Samples) -> int | None:
     """Where to cut a window that gave no text, if it has a pause before a voice."""
-    pauses = _pauses(activity.voiced_stretches(samples))
+    pauses = _pauses(all_voices(samples))
     return _pause_before(samples, pauses[0].end, pauses[0].start) if pauses else None
 
 
 def parting_from_sound(samples: Samples) -> int | None:
     """The same, where the model takes the window for music or noise. The detector fires on bits of
     those, and each bit heard alone is a chance to invent a word, so only a phrase is cut out."""
-    for start, end in activity.voiced_stretches(samples):
+    for start, end in all_voices(samples):
         if end - start >= _PHRASE and start > _PHRASE:
             return _pause_before(samples, start, 0)
         if end - start >= _PHRASE and end < len(samples) - _PHRASE:

@@ -75,11 +75,12 @@ class Listener:
         heard = self._recognizer.recognize(asked)
         outcome = Outcome(len(samples), heard, (), len(samples), lead_in, voice)
         if heard.silent or not (heard.hypotheses[0].text or request.prefix):
+            is_sound = heard.described or voice is Voice.NONE
+            part = coverage.parting_from_sound if is_sound else coverage.parting
+            if gated and (cut := part(samples)) and cut < len(samples):
+                return cut
             if voice is Voice.NONE:
                 return replace(outcome, used=self._passed_over(samples, last))
-            part = coverage.parting_from_sound if heard.described else coverage.parting
-            if gated and (cut := part(samples)):
-                return cut
             return replace(outcome, missed=activity.voiced_stretches(samples))
         return self._accept(asked, outcome, last)
 
@@ -106,13 +107,14 @@ class Listener:
             spans = parted(spans, places, samples, lambda i: piece(tokens[i]).startswith(b" "))
         used = min(len(samples), to_samples(max([covered, *(span.end for span in spans)])))
         spoken = [place for span in spans for place in placed(places, span)]
-        if spoken and not heard.capped and (loss := coverage.first_loss(samples[:used], spoken)):
+        checked, settled = spoken and not heard.capped, places[: len(request.prefix)]
+        if checked and (loss := coverage.first_loss(samples[:used], spoken, settled)):
             kept = [s for s in spans if max(placed(places, s), default=0) < loss.speech.start]
             apart = sum(len(placed(places, span)) for span in kept)
             if not apart or apart < sum(place < loss.speech.start for place in spoken):
                 return max(loss.cut - lead_in, _EDGE)
             spans, used = until(spans[: spans.index(kept[-1]) + 1], loss.cut), loss.cut
-        elif spoken and not heard.capped:
+        elif checked:
             used = self._before_loud_tail(samples[:used], max(spoken))
         if spans and not last and to_samples(spans[-1].end) < used - _NEAR:
             used = to_samples(spans[-1].end) or used  # the next window takes it at no cost

@@ -177,7 +177,8 @@ class Stream:
         if not fresh and not now.stable:
             return
         places = [place for place in heard.token_places if place is not None]
-        loss = coverage.first_loss(now.audio, places) if places else None
+        settled = heard.token_places[: len(now.stable)]
+        loss = coverage.first_loss(now.audio, places, settled) if places else None
         if loss and len(now.audio) - loss.speech.start > _DETECTION:
             self._end_utterance(loss.cut)
             return
