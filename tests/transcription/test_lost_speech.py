@@ -70,6 +70,13 @@ def test_quiet_speech_after_loud_music_in_one_window_is_found(base):
     assert "cold and clear" in base.transcribe(audio).text
 
 
+def test_guessed_tokens_follow_the_last_heard_one():
+    scores = np.zeros((1, 6, 500), np.float32)
+    scores[0, [0, 1, 2, 4, 5], [100, 110, 120, 3, 170]] = 20  # one is scattered, one at the start
+    seconds = [place / RATE for place in coverage.token_places(scores)]
+    assert seconds == pytest.approx([2, 2.2, 2.4, 2.7, 3, 3.4])
+
+
 def test_covered_speech_is_no_loss():
     audio = talk(1)
     everywhere = range(0, len(audio), RATE // 2)

@@ -56,11 +56,13 @@ class _InlineBuffer:
     def __init__(self, data: NDArray[np.uint8]) -> None:
         self.data = data
 
-    def Pack(self, builder: flatbuffers.Builder) -> int:  # noqa: N802
+    def place(self, builder: flatbuffers.Builder) -> None:
         builder.Prep(_ALIGNMENT, self.data.size)
-        vector = builder.CreateNumpyVector(self.data)
+        self._vector = builder.CreateNumpyVector(self.data)
+
+    def Pack(self, builder: flatbuffers.Builder) -> int:  # noqa: N802
         schema.BufferStart(builder)
-        schema.BufferAddData(builder, vector)
+        schema.BufferAddData(builder, self._vector)
         return int(schema.BufferEnd(builder))
 
 
@@ -151,6 +153,11 @@ class _Model:
     def pack(self, buffers: Sequence[Any], capacity: int) -> memoryview:
         self.model.buffers = [schema.BufferT(), *buffers]
         builder = flatbuffers.Builder(capacity // _ALIGNMENT * _ALIGNMENT + (16 << 20))
+        # Small constants are read from the file on every call. Kept together, they bring few of
+        # the weights' pages back into memory.
+        inline = [buffer for buffer in buffers if isinstance(buffer, _InlineBuffer)]
+        for buffer in sorted(inline, key=lambda buffer: -buffer.data.size):
+            buffer.place(builder)
         builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
         return memoryview(builder.Bytes)[builder.Head() :]
 

@@ -23,6 +23,7 @@ from ..network.state import Floats
 _BEFORE, _AFTER = to_samples(0.3), to_samples(0.6)
 _FOCUS = 10  # rows on each side of a peak, which hold over half of a heard token's attention
 _SCATTERED = 0.5  # of what they hold for the median token
+_PACE = to_samples(0.3)  # from one token to the next
 _PHRASE = to_samples(1.0)
 _LEAST_GAP = to_samples(0.4)
 _WORD = to_samples(0.3)  # a shorter voice is a breath or a murmur, which Whisper leaves out
@@ -40,23 +41,26 @@ class Loss(NamedTuple):
     cut: int
 
 
-def token_places(scores: Floats) -> list[int | None]:
+def token_places(scores: Floats) -> list[int]:
     """The sample at which each token was heard, from attention scores [heads, tokens, rows].
 
-    None for a token whose attention is scattered: it was guessed, and its peak may lie anywhere.
+    A token that the model guessed has its attention scattered, or resting at the window's start.
+    It is taken to follow the token before it at the usual pace.
     """
-    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
-    weights = (weights / weights.sum(axis=2, keepdims=True)).sum(axis=0)
-    peaks = weights.argmax(axis=1).tolist()
-    focus = [
-        line[max(0, peak - _FOCUS) : peak + _FOCUS].sum()
-        for line, peak in zip(weights, peaks, strict=True)
-    ]
-    least = _SCATTERED * statistics.median(focus)
-    return [
-        peak * ROW_SAMPLES if near >= least else None
-        for peak, near in zip(peaks, focus, strict=True)
-    ]
+    scores -= scores.max(axis=2, keepdims=True)
+    weights = np.exp(scores, out=scores)
+    weights /= weights.sum(axis=2, keepdims=True)
+    total = weights.sum(axis=0)
+    peaks = total.argmax(axis=1).tolist()
+    focus = [total[i, max(0, peak - _FOCUS) : peak + _FOCUS].sum() for i, peak in enumerate(peaks)]
+    least, places = _SCATTERED * statistics.median(focus), list[int]()
+    for peak, near in zip(peaks, focus, strict=True):
+        place = peak * ROW_SAMPLES
+        went_back = bool(places) and place < min(places[-3:]) - _AFTER
+        if places and (near < least or went_back):
+            place = min(places[-1] + _PACE, total.shape[1] * ROW_SAMPLES)
+        places.append(place)
+    return places
 
 
 def faintest(samples: Samples) -> float:

@@ -57,7 +57,8 @@ class Listener:
         """`last` says that no audio follows the request's."""
         while isinstance(result := self._attempt(request, last), int):
             request, last = replace(request, samples=request.samples[:result]), True
-        return result
+        # A state that is still held would have its caches copied out for the next window.
+        return replace(result, heard=result.heard and replace(result.heard, state=None))
 
     def _attempt(self, request: Request, last: bool) -> Outcome | int:
         """A number is the length of a shorter window to hear in its place."""

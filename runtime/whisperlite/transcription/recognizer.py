@@ -146,12 +146,11 @@ class SplitRecognizer:
         sequence, rows = [*context, *start, *tokens[:-1]], _audio_rows(request)
         # The attention that predicts a token is that of the position before it.
         scores = heard.state.alignment(sequence, rows, first=len(sequence) - len(tokens))
-        return [
-            place
-            if token < self.ids.eot and not is_punctuation(self.tokenizer.decode([token]))
-            else None
-            for token, place in zip(tokens, token_places(scores), strict=True)
-        ]
+        scores -= scores.mean(axis=1, keepdims=True)  # some rows draw every token's attention
+        decode, eot = self.tokenizer.decode, self.ids.eot
+        words = [i for i, t in enumerate(tokens) if t < eot and not is_punctuation(decode([t]))]
+        places = dict(zip(words, token_places(scores[:, words]), strict=True)) if words else {}
+        return [places.get(index) for index in range(len(tokens))]
 
     def detect_language(self, samples: Samples, options: Options) -> dict[str, float]:
         state = self.network.listen(samples, options.window == "fit", options.cancel)
