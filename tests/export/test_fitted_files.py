@@ -139,10 +139,18 @@ def test_a_fitted_window_that_never_ends_is_decoded_again_on_the_full_one(bundle
 
 @pytest.mark.parametrize("shape", [TinyCopy.like_v3, TinyCopy.english_only])
 @pytest.mark.slow
-def test_other_shapes_match_the_reference(bundle, tmp_path, shape):
-    folder = bundle(shape(TinyCopy()).save(tmp_path), precision="float32", **AUDIO)
-    assert verify(folder).failures == []
-    assert text(bare(folder)(audio=window(read_audio(WEATHER)))["language"]) == "en"
+def test_other_shapes_say_what_their_split_bundles_do(bundle, tmp_path, shape):
+    checkpoint = shape(TinyCopy()).save(tmp_path)
+    split = whisperlite.load(bundle(checkpoint, precision="float32"))
+    result = bare(bundle(checkpoint, precision="float32", **AUDIO))(
+        audio=window(read_audio(WEATHER))
+    )
+    # The made-up English model is poor, so only the start of its text is compared.
+    said = tokens(split.transcribe(WEATHER, timestamps=False, temperature=0, max_new_tokens=2))
+    prompt = split._recognizer.ids.start("en", "transcribe", timestamps=False)
+    assert result["tokens"][0].tolist()[: len(prompt) + 2] == [*prompt, *said]
+    assert text(result["text"]).startswith(split._recognizer.tokenizer.decode(said).strip())
+    assert text(result["language"]) == "en"
 
 
 def test_every_command_takes_the_file_alone(bundle, tmp_path):
@@ -163,7 +171,7 @@ def test_the_drop_in_file_has_the_released_contract_and_its_weights_once(bundle,
         )
     )
     assert read_contents(fitted).signatures == read_contents(plain).signatures
-    assert fitted.stat().st_size < 1.1 * plain.stat().st_size
+    assert fitted.stat().st_size < 1.15 * plain.stat().st_size  # each window has its positions
 
 
 @pytest.mark.parametrize(

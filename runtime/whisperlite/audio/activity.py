@@ -112,16 +112,25 @@ def survey(samples: Samples) -> Survey:
 
 
 def _survey(samples: Samples, faintest: float, enough: int) -> Survey:
-    first, likely, before, peak = None, 0, 0.0, 0.0
+    """A voice starts with its first possible chunk, but a blip that came to nothing is passed over
+    if a likely voice follows."""
+    blip: int | None = None
+    first: int | None = None
+    run_start, last_possible, likely, before, peak = 0, -math.inf, 0, 0.0, 0.0
     for index, probability in enumerate(_probabilities(samples, faintest)):
-        peak = max(peak, min(before, probability))  # a lone chunk is a click
-        if first is None and peak >= _POSSIBLE:
-            first = (index - 1) * CHUNK
+        held, before = min(before, probability), probability  # a lone chunk is a click
+        peak = max(peak, held)
         likely += probability >= _LIKELY
-        if first is not None and likely >= enough:
-            return Survey(first=first)
-        before = probability
-    return Survey(Voice.NONE if first is None else Voice.SOME, peak / (1 + 1e-6 - peak), first)
+        if held >= _POSSIBLE:
+            if index - last_possible > _BREATH:
+                run_start = (index - 1) * CHUNK
+            last_possible = index
+            blip = run_start if blip is None else blip
+            first = run_start if first is None and held >= _LIKELY else first
+        if blip is not None and likely >= enough:
+            return Survey(first=blip if first is None else first)
+    voice = Voice.NONE if blip is None else Voice.SOME
+    return Survey(voice, peak / (1 + 1e-6 - peak), blip if first is None else first)
 
 
 def voiced_stretches(samples: Samples, faintest: float = 0.0) -> list[Stretch]:
