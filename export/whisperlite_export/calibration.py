@@ -20,7 +20,7 @@ from whisperlite.transcription.recognizer import SplitRecognizer
 
 from .whisper.calibrated import Statistics
 
-_ENOUGH = 120  # seconds of speech; 13 left tiny with half its words wrong
+_ENOUGH = 600  # seconds of speech: base diverges over twice as far after 360 as after 710
 _RELEVANT = 12.0  # logits further than this below a step's best do not matter
 
 
@@ -71,5 +71,5 @@ def calibrate(bundle: Bundle, clips: Sequence[Clip], head: str) -> dict[str, Sta
     for problem in problems:
         log.warning("left out of calibration: %s", problem)
     if spoken < _ENOUGH:
-        log.warning("%.0f s of speech is too little to calibrate on; give some 50 clips", spoken)
+        log.warning("%.0f s of speech is too little to calibrate on; give ten minutes", spoken)
     return ranges

@@ -11,6 +11,9 @@ from whisperlite.text.languages import language_code
 
 from .errors import ExportError
 
+# "Transcribe", and "English, transcribe, no timestamps". In large-v3's vocabulary, these ids would
+# even mean translation.
+_STOCK_GENERATION, _STOCK_CONFIG = [50359], [50259, 50359, 50363]
 _TURBO_SHAPE = {"d_model": 1280, "encoder_layers": 32, "decoder_layers": 4}
 
 
@@ -26,7 +29,7 @@ class Habits:
 def read_habits(
     name: str, config: dict[str, Any], generation: dict[str, Any], ids: SpecialTokens
 ) -> Habits:
-    forced = _forced_tokens(config, generation, ids)
+    forced = _forced_tokens(config, generation)
     named = f"{name} {config.get('_name_or_path', '')}".lower()
     task: Any = generation.get("task") or ("translate" if ids.translate in forced else "transcribe")
     if task not in ("transcribe", "translate"):
@@ -45,16 +48,14 @@ def read_habits(
     return Habits(_language(name, generation, forced, ids), task, untrained)
 
 
-def _forced_tokens(
-    config: dict[str, Any], generation: dict[str, Any], ids: SpecialTokens
-) -> list[int]:
-    """The generation config's first. OpenAI's config.json forces English, and fine-tunes in any
-    language inherit that, so exactly those tokens are not believed."""
-    newer, older = (
+def _forced_tokens(config: dict[str, Any], generation: dict[str, Any]) -> list[int]:
+    """The generation config's first, less what fine-tunes merely inherit from OpenAI's files."""
+    lists = (
         [token for _, token in source.get("forced_decoder_ids") or () if token is not None]
         for source in (generation, config)
     )
-    return newer if older == ids.start("en", "transcribe", False)[1:] else newer + older
+    newer, older = lists
+    return (newer if newer != _STOCK_GENERATION else []) + (older if older != _STOCK_CONFIG else [])
 
 
 def _language(

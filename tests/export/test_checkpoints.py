@@ -79,6 +79,7 @@ def test_other_shapes_match_the_reference(bundle, request, shape):
     assert verify(folder).failures == []
     manifest = read_manifest(folder)
     found = manifest.dims.n_mels, len(manifest.tokens.languages), manifest.dims.n_text_layer
+    assert (manifest.task, manifest.language) == ("transcribe", None)
     assert found == ((128, 100, 4) if shape == "v3_checkpoint" else (80, 0, 2))
 
 
