@@ -17,7 +17,7 @@ from .interpreter import GraphFile
 from .state import Branch, Floats, WindowState, stop_if_set
 from .token_tree import NewToken, TokenTree
 
-_TURN_SECONDS = 0.05  # some ten times what it costs base to swap a full window's caches
+_TURN_SECONDS = 0.05  # a swap copies megabytes, so it must not happen on every call
 
 
 class CachedDecoder:
