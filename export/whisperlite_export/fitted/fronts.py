@@ -77,7 +77,7 @@ class AudioFront:
     def measure(self, g: Graph, given: Tensor) -> Sound:
         rows = g.reshape(given, AUDIO_ROWS, ROW_SAMPLES)
         energy = g.reshape(g.mean(g.mul(rows, rows)), 1, AUDIO_ROWS)
-        # Frames are centred, so each end is mirrored. MIRROR_PAD would take milliseconds.
+        # Frames are centred, so each end is mirrored.
         half = N_FFT // 2
         flat = g.reshape(given, N_SAMPLES)
         ends = np.arange(half, 0, -1), np.arange(N_SAMPLES - 2, N_SAMPLES - 2 - half + HOP, -1)

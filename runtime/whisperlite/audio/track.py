@@ -46,9 +46,8 @@ class Track:
                 f"{self._name} has a stale header, which declares less audio than the file holds; "
                 "all of it was read"
             )
-        # FFmpeg takes the suffix as a hint, and PyAV fails on a name that is not UTF-8.
-        hint = os.fsencode(self._name).decode(errors="replace")
-        source = SimpleNamespace(name=hint, read=file.read, seek=file.seek, tell=file.tell)
+        # FFmpeg takes the suffix as a hint, and PyAV fails on a file's own name if not UTF-8.
+        source = SimpleNamespace(name=self._name, read=file.read, seek=file.seek, tell=file.tell)
         with av.open(source, "r", options=options, metadata_errors="ignore") as container:
             stream = self._choose(container)
             self.expected_seconds = None if header == "stale" else _duration(container, stream)

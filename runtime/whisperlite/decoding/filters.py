@@ -32,7 +32,7 @@ class Filters:
                 rule(logits, tokens, self.ids)
 
 
-def _closes_segment(tokens: Sequence[int], ids: SpecialTokens) -> bool:
+def closes_segment(tokens: Sequence[int], ids: SpecialTokens) -> bool:
     return len(tokens) >= 2 and tokens[-1] >= ids.timestamp_begin > tokens[-2]
 
 
@@ -46,7 +46,7 @@ def start_with_an_early_timestamp(
 
 def pair_timestamps(logits: Floats, tokens: Sequence[int], ids: SpecialTokens) -> None:
     """After a closing timestamp comes an opening one or the end; after an opening one, text."""
-    if _closes_segment(tokens, ids):
+    if closes_segment(tokens, ids):
         logits[: ids.eot] = -np.inf
     elif tokens and tokens[-1] >= ids.timestamp_begin:
         logits[ids.timestamp_begin :] = -np.inf
@@ -56,7 +56,7 @@ def never_go_back(logits: Floats, tokens: Sequence[int], ids: SpecialTokens) -> 
     """A segment may open where the last one closed, but must close after it opened."""
     last = next((token for token in reversed(tokens) if token >= ids.timestamp_begin), None)
     if last is not None:
-        logits[ids.timestamp_begin : last + (not _closes_segment(tokens, ids))] = -np.inf
+        logits[ids.timestamp_begin : last + (not closes_segment(tokens, ids))] = -np.inf
 
 
 def prefer_likely_timestamps(logits: Floats, tokens: Sequence[int], ids: SpecialTokens) -> None:

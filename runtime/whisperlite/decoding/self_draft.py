@@ -22,7 +22,7 @@ from ..network.graphs import TILE
 from ..network.network import Network
 from ..network.state import Branch, Floats, WindowState
 from .drafts import Draft
-from .filters import Filters
+from .filters import Filters, closes_segment
 
 _SPACING = 150  # audio rows between scouts, at most: each wastes some three tokens on its ends
 _LEAST_SPACING = 75  # in a short clip, which has rows to spare in its calls
@@ -85,7 +85,7 @@ class SelfDraft(Draft):
         text = [token for token in tokens if token < self._ids.eot]
         self._follow(text)
         guesses, chance, number = list[int](), 1.0, self._reached
-        if len(tokens) > 1 and tokens[-1] >= self._ids.timestamp_begin > tokens[-2]:
+        if closes_segment(tokens, self._ids):
             guesses, chance = [tokens[-1]], _REOPENING_ODDS
         if self.knows_its_odds:
             count = min(count, TILE - 1)

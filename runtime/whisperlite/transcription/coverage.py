@@ -74,12 +74,10 @@ def first_loss(
 
     `settled` are those of words that can no longer change, so no loss before them is looked for.
     """
-    since = max(filter(None, settled), default=0)
+    since, least = max(filter(None, settled), default=0), faintest(samples)
     for gap in (gap for gap in _gaps(places, len(samples)) if gap.start >= since):
         opens, closes = gap.start == 0, gap.end == len(samples)
-        for start, end in activity.voiced_stretches(
-            samples[gap.start : gap.end], faintest(samples)
-        ):
+        for start, end in activity.voiced_stretches(samples[gap.start : gap.end], least):
             speech = Stretch(gap.start + start, gap.start + end)
             touches = (start < _TOUCHING and not opens) or (
                 gap.end - speech.end < _TOUCHING and not closes
