@@ -20,6 +20,7 @@ _SYLLABLE = 6  # chunks; a sound's level is that which it holds this long, so cl
 _USUAL_LEVEL = 0.1  # Silero misses faint speech that Whisper, which works on a log scale, hears
 _SILENT = 2e-5  # under a 16-bit step
 _STEADY = 2.0  # noise stays within 6 dB of its floor, and speech does not
+_RUMBLE = 64  # samples; taking their mean away filters out what lies under about 100 Hz
 _BLOCK = 12  # chunks that Silero is asked about at once
 _BREATH = 10  # chunks without a voice that end a stretch of it
 
@@ -54,8 +55,10 @@ def to_samples(seconds: float) -> int:
 
 
 def _levels(samples: Samples) -> NDArray[np.float32]:
-    """The RMS of each chunk."""
-    chunks = samples[: len(samples) // CHUNK * CHUNK].reshape(-1, CHUNK)
+    """The RMS of each chunk, without what is too low to be a voice: an offset, wind or a bump."""
+    blocks = samples[: len(samples) // CHUNK * CHUNK].reshape(-1, _RUMBLE)
+    means = np.einsum("bs->b", blocks) / _RUMBLE
+    chunks = (blocks - means[:, None]).reshape(-1, CHUNK)
     return np.asarray(np.sqrt(np.einsum("cs,cs->c", chunks, chunks) / CHUNK))
 
 
@@ -93,12 +96,14 @@ def _silero() -> Silero:
 def _probabilities(samples: Samples, faintest: float) -> Iterator[float]:
     """Of each chunk, lazily: a second costs a millisecond, and most questions end early.
 
-    The audio is brought to a usual level, but no louder than one at `faintest` would be.
+    Faint audio is brought to a usual level, but no louder than one at `faintest` would be. None is
+    turned down: a loud sound would take the voices beside it out of the detector's hearing.
     """
     if not (own := level(samples)):
         return
-    gain = np.float32(_USUAL_LEVEL / max(own, faintest))
-    audio = np.concatenate([np.clip(samples * gain, -1, 1), np.zeros(CHUNK, np.float32)])
+    gain = np.float32(max(1, _USUAL_LEVEL / max(own, faintest)))
+    raised = (samples - samples.mean()) * gain
+    audio = np.concatenate([np.clip(raised, -1, 1), np.zeros(CHUNK, np.float32)])
     for block in _silero().probabilities(audio, _BLOCK):
         yield from block.tolist()
 
