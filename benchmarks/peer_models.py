@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from whisperlite.bundle import open_bundle
-from whisperlite.cli.atomic import write_file
+from whisperlite.bundle.atomic import write_file
 from whisperlite_export.checkpoint import Checkpoint, Floats
 from workspace import CLI, MODELS, ROOT, bundle
 

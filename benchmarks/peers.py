@@ -24,7 +24,7 @@ from chart import draw
 from peer_models import model_for
 from whisperlite.audio.activity import quietest_point
 from whisperlite.audio.samples import SAMPLE_RATE
-from whisperlite.cli.atomic import write_file
+from whisperlite.bundle.atomic import write_file
 from whisperlite.evaluation.clips import Clip
 from whisperlite.evaluation.metrics import bootstrap, compare
 from whisperlite.evaluation.tables import table

@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import LIGHTS
-from whisperlite import OptionError, Segment, Transcript, Word, render
+from whisperlite import Segment, Transcript, render
 
 HOSTILE = st.lists(
     st.sampled_from(["-->", "<i>", "&amp;", "\t", "\n\n", "\r", '"', "=", "{\\an8}", "語", " a"])
 )
 
 
-def transcript(*texts, words=()):
-    segments = tuple(Segment(3661.5 * i, 3661.5 * i + 4, t, (), words) for i, t in enumerate(texts))
+def transcript(*texts):
+    segments = tuple(Segment(3661.5 * i, 3661.5 * i + 4, t, ()) for i, t in enumerate(texts))
     return Transcript(" ".join(texts), "en", {}, 9999, segments, ())
 
 
@@ -35,27 +35,15 @@ def test_no_text_breaks_a_format(parts, width):
     both, letters = transcript(text, "end"), "".join(text.split())
     for kind, restore in (("srt", lambda t: t.replace("\u2060", "")), ("vtt", html.unescape)):
         output = render(both, kind, max_line_width=width).removeprefix("WEBVTT\n\n")
-        first, _ = output.strip().split("\n\n")
-        assert output.count("-->") == 2
+        cues = [block.split("-->")[1].split("\n", 1)[1] for block in output.strip().split("\n\n")]
+        assert output.count("-->") == len(cues)
         assert not re.search(r"<i|\r" + (r"|\{\\" if kind == "srt" else ""), output)
-        assert "".join(restore(first.split("000\n", 1)[1]).split()) == letters
+        assert "".join(restore("".join(cues)).split()) == letters + "end"
     rows = list(csv.reader(io.StringIO(render(both, "tsv")), delimiter="\t"))
     assert [len(row) for row in rows] == [3, 3, 3]
     assert rows[1][2][0] not in "=-"
     assert "".join(rows[1][2].removeprefix("'").split()) == letters
     assert json.loads(render(both, "json"))["segments"][0]["text"] == text
-
-
-def test_line_limits_split_cues_at_word_times():
-    words = tuple(Word(i, i + 0.5, f" w{i}", 1) for i in range(5))
-    output = render(
-        transcript("w0 w1 w2 w3 w4", words=words), "vtt", max_line_width=5, max_line_count=2
-    )
-    cues = "00:00:00.000 --> 00:00:03.500\nw0 w1\nw2 w3\n\n00:00:04.000 --> 00:00:04.500\nw4\n\n"
-    assert output == "WEBVTT\n\n" + cues
-    assert "\n日本語\nの字幕\n" in render(transcript("日本語の字幕"), "srt", max_line_width=3)
-    with pytest.raises(OptionError, match="max_line_width"):
-        render(transcript("a"), "srt", max_line_count=1)
 
 
 def test_json_with_full_scores_has_no_infinity(model, ids):

@@ -1,4 +1,4 @@
-"""Exporting Whisper checkpoints to bundles, and checking them. Needs the `export` extra."""
+"""Exporting Whisper checkpoints to bundles. Checking them needs the `export` extra."""
 
 from .errors import ExportError
 from .exporter import export

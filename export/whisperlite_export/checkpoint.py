@@ -5,33 +5,32 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
-from importlib import util
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (teaches NumPy, and so safetensors, bfloat16)
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import safe_open
 
 from whisperlite.bundle import Dimensions, Manifest
-from whisperlite.errors import first_line
 
+from . import lora
 from .errors import ExportError
 from .habits import read_habits
+from .openai_file import OpenAIFile
 from .origins import recall
 from .source import Source
 from .vocabulary import Vocabulary
+from .weights import EMBEDDING, HEAD, Loaders, open_weights
 
 Floats = NDArray[np.float32]
-Loaders = dict[str, Callable[[], Any]]
 
-EMBEDDING = "decoder.embed_tokens"
-
+_TRAINER_FOLDER = re.compile(r"checkpoint-\d+")
 _DECODER_LAYER = re.compile(r"(?<=^decoder\.layers\.)\d+")
+_GENERATION = "generation_config.json"
 _WEIGHT_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
@@ -51,7 +50,10 @@ _DEFAULTS: dict[str, Any] = {
 
 
 class Checkpoint:
-    """`decoder_layers` keeps only those layers of the decoder, in that order."""
+    """`decoder_layers` keeps only those layers of the decoder, in that order.
+
+    An adapter or a `.pt` file takes what it lacks from a base checkpoint.
+    """
 
     def __init__(
         self,
@@ -62,22 +64,31 @@ class Checkpoint:
     ) -> None:
         self.source = source = Source(name, revision)
         self.tokenizer_source = Source(tokenizer) if tokenizer else None
-        self.config = source.json("config.json")
+        self.on_read: Callable[[str], object] = lambda name: None
+        self._pt = OpenAIFile(source.path) if source.path and source.path.is_file() else None
+        is_adapter = not source.file("config.json") and source.file(lora.CONFIG)
+        self._adapter = lora.Adapter(source) if is_adapter else None
+        self._base = self._adapter.base() if self._adapter else source
+        if self._pt:
+            self._base = self.tokenizer_source or Source(self._pt.stock)
+        self.config = self._base.json("config.json") | (self._pt.config if self._pt else {})
         if (kind := self.config.get("model_type")) != "whisper":
             found = f"its model_type is {kind!r}" if kind else "no config.json names a model_type"
             raise ExportError(
                 f"{name} is not a Hugging Face Whisper checkpoint: {found}; give one such as "
                 "openai/whisper-base"
             )
-        generation = source.json("generation_config.json")
+        generation = source.json(_GENERATION) or self._base.json(_GENERATION)
         self._settings = settings = _DEFAULTS | self.config | generation
         for key in ("activation_function", "max_source_positions"):
             if settings[key] != _DEFAULTS[key]:
                 raise ExportError(
                     f"{name} has {key} {settings[key]!r}; only Whisper's {_DEFAULTS[key]!r} exports"
                 )
-        self.vocabulary = Vocabulary(self.tokenizer_source or source, settings)
-        self.habits = read_habits(source.label, self.config, generation, self.vocabulary.ids)
+        tokenizers = (place for place in self._relatives() if place.has_tokenizer)
+        self.vocabulary = Vocabulary(self.tokenizer_source or next(tokenizers, source), settings)
+        label = f"{source.label} of {self._base.label}" if self._adapter else source.label
+        self.habits = read_habits(label, self.config, generation, self.vocabulary.ids)
         self.dims = Dimensions(
             n_mels=settings["num_mel_bins"],
             n_vocab=settings["vocab_size"],
@@ -102,6 +113,18 @@ class Checkpoint:
                 raise ExportError(f"{name} has decoder layers 0 to {depth - 1}; choose among those")
             self.dims = replace(self.dims, n_text_layer=len(self.decoder_layers))
 
+    def _relatives(self) -> Iterator[Source]:
+        """Where its tokenizer may be. A Trainer saves that once, beside its checkpoint folders."""
+        yield self.source
+        folder = self.source.path and self.source.path.resolve()
+        by_trainer = folder and _TRAINER_FOLDER.fullmatch(folder.name)
+        if folder and by_trainer:
+            yield Source(folder.parent)
+        yield self._base
+        if by_trainer and (tuned_from := self.config.get("_name_or_path")):
+            with suppress(ExportError):
+                yield Source(tuned_from)
+
     @classmethod
     def of(cls, manifest: Manifest, name: str | os.PathLike[str] | None = None) -> Checkpoint:
         """The checkpoint that a bundle came from, or `name` in its place."""
@@ -122,11 +145,11 @@ class Checkpoint:
 
     @cached_property
     def _weights_file(self) -> Path | None:
-        return next(filter(None, map(self.source.file, _WEIGHT_FILES)), None)
+        return next(filter(None, map(self._base.file, _WEIGHT_FILES)), None)
 
     @property
     def has_weights(self) -> bool:
-        return self._weights_file is not None
+        return bool(self._pt or self._weights_file)
 
     @property
     def weight_names(self) -> list[str]:
@@ -138,19 +161,21 @@ class Checkpoint:
 
     @cached_property
     def _loaders(self) -> Loaders:
-        source, path = self.source, self._weights_file
+        if self._pt:
+            return self._pt.loaders
+        source, path = self._base, self._weights_file
         if path is None:
             raise ExportError(
                 f"{source.name} has no model.safetensors or pytorch_model.bin; save the model with "
-                "save_pretrained (merge an adapter first)"
+                "save_pretrained"
             )
         shards = source.json(path.name)["weight_map"].values() if path.suffix == ".json" else ()
         loaders: Loaders = {}
         for shard in sorted(set(shards)) or [path.name]:
             if (file := source.file(shard)) is None:
                 raise ExportError(f"{source.name} lacks its shard {shard}; copy it again")
-            loaders |= {key.removeprefix("model."): load for key, load in _open(file).items()}
-        return loaders
+            loaders |= {key.removeprefix("model."): f for key, f in open_weights(file).items()}
+        return self._adapter.merged(loaders) if self._adapter else loaders
 
     @property
     def has_encoder(self) -> bool:
@@ -160,7 +185,7 @@ class Checkpoint:
     def head_name(self) -> str:
         """The LM head is the embedding table, unless the checkpoint unties them."""
         untied = not self.config.get("tie_word_embeddings", True)
-        return "proj_out" if untied else EMBEDDING
+        return HEAD if untied or (self._adapter and self._adapter.unties) else EMBEDDING
 
     @cached_property
     def _shapes(self) -> dict[str, tuple[int, ...]]:
@@ -173,6 +198,7 @@ class Checkpoint:
         }
 
     def __getitem__(self, name: str) -> Floats:
+        self.on_read(name)
         if kept := self.decoder_layers:
             name = _DECODER_LAYER.sub(lambda m: str(kept[int(m[0])]), name)
         if name not in self._loaders:
@@ -208,30 +234,3 @@ class Checkpoint:
             return [(layer, head) for layer, head in named]
         # Whisper's default. Students often inherit a list that names their teacher's layers.
         return [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
-
-
-def _open(path: Path) -> Loaders:
-    if path.suffix == ".bin" and not util.find_spec("torch"):
-        raise ExportError(f"reading {path.name} needs PyTorch; run `pip install torch`")
-    try:
-        if path.suffix == ".bin":
-            import torch
-
-            state = torch.load(path, map_location="cpu", weights_only=True)
-            return {key: partial(_from_torch, value) for key, value in state.items()}
-        with safe_open(path, "np") as file:
-            return {key: partial(_from_safetensors, path, key) for key in file.keys()}  # noqa: SIM118
-    except Exception as error:  # each library has several of its own
-        raise ExportError(
-            f"{path.name} is damaged or holds more than weights ({first_line(error)}); "
-            "copy it again"
-        ) from None
-
-
-def _from_torch(tensor: Any) -> Any:
-    return tensor.float().numpy()
-
-
-def _from_safetensors(path: Path, key: str) -> Any:
-    with safe_open(path, "np") as file:  # closed each time, so that its pages are not held
-        return file.get_tensor(key)

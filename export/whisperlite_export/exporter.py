@@ -7,14 +7,17 @@ import logging
 import math
 import os
 import re
+import shlex
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from importlib import util
 from pathlib import Path
 from typing import Concatenate, ParamSpec
 
 import numpy as np
+from tqdm import tqdm
 
 from whisperlite.audio.features import N_FRAMES
 from whisperlite.bundle import DECODER, ENCODER, Manifest
@@ -46,6 +49,7 @@ from .whisper.layers import Layers
 P = ParamSpec("P")
 
 _INT4_BLOCK = 32
+_REFERENCE_PACKAGES = "tensorflow", "tf_keras", "transformers"
 _log = logging.getLogger("whisperlite")
 
 
@@ -57,7 +61,7 @@ def _takes_options(
 
 @_takes_options(ExportOptions)
 def export(checkpoint: Location, output: Location, **settings: object) -> Path:
-    """Export a Hub name or a folder to the bundle `output`. The keywords are `ExportOptions`."""
+    """Export a checkpoint to the bundle `output`. The keywords are `ExportOptions`."""
     options, destination = ExportOptions(**settings), Path(output).expanduser()  # type: ignore[arg-type]
     check_destination(destination, options.overwrite)
     _log.info("reading %s", checkpoint)
@@ -69,7 +73,13 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
 
     with staged(destination, options.overwrite) as folder:
         bundle = seal(source, folder, _write_graphs(source, options, folder))
-        if options.verify and source.has_weights:
+        if options.verify and not all(map(util.find_spec, _REFERENCE_PACKAGES)):
+            _log.warning(
+                "not checked against TensorFlow; to check it, install the `export` extra and run "
+                "`whisperlite verify %s`",
+                shlex.quote(os.fspath(output)),
+            )
+        elif options.verify and source.has_weights:
             _log.info("comparing with TensorFlow Whisper")
             result = compare(bundle, source, [CHECK_CLIP])
             if not result.passed:
@@ -90,6 +100,22 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
     return destination
 
 
+def export_unchecked(checkpoint: Location, folder: Path) -> None:
+    """The default bundle, for the cache, with a progress bar in place of the log's lines."""
+    source = Checkpoint(checkpoint)
+    manifest = replace(describe(source, ExportOptions()), encoder_id=source.encoder_id())
+    unread, title = set(source.weight_names), f"exporting {source.source.label}"
+    with tqdm(desc=title, total=len(unread), unit="weight", leave=False, disable=None) as bar:
+
+        def note(name: str) -> None:
+            bar.update(name in unread)
+            unread.discard(name)
+
+        source.on_read = note
+        _write_split(partial(Layers, source, manifest), folder, source.has_encoder, logging.DEBUG)
+    seal(source, folder, manifest)
+
+
 def _write_graphs(source: Checkpoint, options: ExportOptions, folder: Path) -> Manifest:
     manifest = describe(source, options)
     if source.habits.language and not options.language:
@@ -108,13 +134,15 @@ def _write_graphs(source: Checkpoint, options: ExportOptions, folder: Path) -> M
     return manifest
 
 
-def _write_split(make_layers: Callable[[], Layers], folder: Path, encoder: bool) -> None:
+def _write_split(
+    make_layers: Callable[[], Layers], folder: Path, encoder: bool, level: int = logging.INFO
+) -> None:
     """Each file gets layers of its own, so that only one file's weights are held at a time."""
     files = {ENCODER: encoder_graphs} if encoder else {}
     for name, graphs in (files | {DECODER: decoder_graphs}).items():
         layers = make_layers()
         precision = layers.precision
-        _log.info("writing %s (%s)", name, precision)
+        _log.log(level, "writing %s (%s)", name, precision)
         flatbuffer.write(folder / name, graphs(layers))
         del layers
         if precision == "int4":

@@ -14,8 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from whisperlite.bundle import Manifest
+from whisperlite.bundle.atomic import write_file
 from whisperlite.bundle.folder import cache_folder
-from whisperlite.cli.atomic import write_file
 
 
 def _record(manifest: Manifest) -> Path:

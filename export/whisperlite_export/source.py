@@ -1,4 +1,4 @@
-"""The files of a checkpoint, in a local folder or on the Hugging Face Hub."""
+"""The files of a checkpoint, in a local folder or on the Hugging Face Hub, or its one file."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
+from whisperlite.catalog.names import CHECKPOINT_CONFIGS, HUB, SIZES
 from whisperlite.errors import first_line
 
 from .errors import ExportError
@@ -19,12 +20,13 @@ class Source:
     def __init__(self, name: str | os.PathLike[str], revision: str | None = None) -> None:
         self.name = os.fspath(name)
         self.revision = revision
-        folder = Path(name).expanduser()
-        if folder.is_file():
-            raise ExportError(f"{name} is a file; give the checkpoint's folder")
-        self._folder = folder if folder.is_dir() else None
-        if self._folder is None:
-            config = self.file("config.json")
+        path = Path(os.path.expanduser(name))
+        self.path = path if os.path.exists(path) else None
+        if path.is_file() and path.suffix.lower() != ".pt":
+            raise ExportError(f"{name} is a file; give the checkpoint's folder, or a .pt file")
+        if self.path is None:
+            self.name = SIZES.get(self.name, self.name.removeprefix(HUB))
+            config = next(filter(None, map(self.file, CHECKPOINT_CONFIGS)), None)
             if config is None:
                 raise self._unreachable("it has no config.json")
             self.revision = config.parent.name  # later files come from the same commit
@@ -32,16 +34,20 @@ class Source:
     @property
     def label(self) -> str:
         """For a manifest, which travels: a folder's name without its path."""
-        return self._folder.resolve().name if self._folder else self.name
+        return self.path.resolve().name if self.path else self.name
 
     @property
     def location(self) -> str:
         """A name that finds the checkpoint again from any working directory."""
-        return str(self._folder.resolve()) if self._folder else self.name
+        return str(self.path.resolve()) if self.path else self.name
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return any(map(self.file, ("tokenizer.json", "vocab.json")))
 
     def file(self, name: str) -> Path | None:
-        if self._folder:
-            return path if (path := self._folder / name).is_file() else None
+        if self.path:
+            return path if (path := self.path / name).is_file() else None
         try:
             return Path(hf_hub_download(self.name, name, revision=self.revision))
         except LocalEntryNotFoundError as error:  # the Hub did not answer, so it may well exist

@@ -15,6 +15,7 @@ from whisperlite import Options, read_audio
 from whisperlite.audio.features import HOP, N_SAMPLES, ROW_SAMPLES
 from whisperlite.audio.samples import Samples
 from whisperlite.bundle import Bundle, open_bundle
+from whisperlite.catalog import find_bundle
 from whisperlite.decoding.filters import Filters
 from whisperlite.decoding.search import Search, sample
 from whisperlite.evaluation.tables import table
@@ -106,7 +107,7 @@ def verify(
     bundle: Location, audio: Sequence[Location] = (), *, checkpoint: Location | None = None
 ) -> Verification:
     """Compare on the first window of each file. `checkpoint` defaults to the manifest's."""
-    opened = open_bundle(bundle, recheck=True)
+    opened = open_bundle(find_bundle(bundle), recheck=True)
     return compare(opened, Checkpoint.of(opened.manifest, checkpoint), audio or [CHECK_CLIP])
 
 

@@ -9,12 +9,14 @@ from typing import Concatenate, Literal, ParamSpec, TypeVar
 from .audio.reader import Audio
 from .audio.samples import SAMPLE_RATE
 from .bundle import ENCODER, open_bundle
+from .catalog import Name, find_bundle, portable_name
 from .decoding.assistant import Assistant
 from .errors import BundleError, OptionError
 from .network.interpreter import thread_count
 from .network.network import Network
-from .options import Options
+from .options import Options, options_from
 from .results import Segment, Transcript
+from .text.spellings import names_our_keywords
 from .transcription.live import Stream
 from .transcription.one_file import open_one_file
 from .transcription.recognizer import SplitRecognizer
@@ -22,6 +24,8 @@ from .transcription.recording import Recording
 from .transcription.request import Recognizer
 
 _DETECTION_TOKENS = 4  # enough to tell words from a description of a sound
+
+_Origin = tuple[str, int | None, str | None]  # the arguments of `load`
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,10 +39,27 @@ def _takes_options(
 
 
 class Model:
-    """A loaded bundle; make one with `load`. Threads may share it."""
+    """A loaded bundle; make one with `load`.
 
-    def __init__(self, recognizer: Recognizer) -> None:
-        self._recognizer = recognizer
+    Threads may share it. Another process, whether it forked or unpickled the model, opens the
+    bundle again on first use.
+    """
+
+    def __init__(self, recognizer: Recognizer, origin: _Origin | None = None) -> None:
+        self._origin = origin
+        self._opened = {os.getpid(): recognizer}
+
+    @property
+    def _recognizer(self) -> Recognizer:
+        if (process := os.getpid()) not in self._opened:  # a fork has no interpreter's threads
+            assert self._origin is not None
+            self._opened = {process: _open(*self._origin)}
+        return self._opened[process]
+
+    def __getstate__(self) -> dict[str, object]:
+        # With the checksums, a library that caches by pickle sees when a bundle was replaced.
+        checksums = [record.sha256 for record in self._recognizer.manifest.files.values()]
+        return {"_origin": self._origin, "_opened": {}, "_checksums": checksums}
 
     @_takes_options(Options)
     def transcribe(self, audio: Audio, **options: object) -> Transcript:
@@ -53,7 +74,7 @@ class Model:
 
     def stream(self, **options: object) -> Stream:
         """Start live captioning. The keywords are those of `Options`."""
-        return Stream(self._recognizer, Options(**options))  # type: ignore[arg-type]
+        return Stream(self._recognizer, options_from(options))
 
     def detect_language(
         self,
@@ -74,22 +95,29 @@ class Model:
         return Recording(recognizer, audio, options).language_probs(recognizer)
 
     def _recording(self, audio: Audio, options: dict[str, object]) -> Recording:
-        return Recording(self._recognizer, audio, Options(**options))  # type: ignore[arg-type]
+        return Recording(self._recognizer, audio, options_from(options))
 
 
-def load(
-    path: str | os.PathLike[str],
-    threads: int | None = None,
-    draft: str | os.PathLike[str] | None = None,
-) -> Model:
-    """Open a bundle. `threads` defaults to the usable cores; `draft` is a second bundle."""
-    bundle, threads = open_bundle(path), thread_count(threads)
+@names_our_keywords
+def load(path: Name, threads: int | None = None, draft: Name | None = None) -> Model:
+    """Open a model: a bundle, or a size, a checkpoint or a Hub name, which goes through the cache.
+
+    `threads` defaults to the usable cores. `draft` is a second model.
+    """
+    recognizer = _open(path, threads, draft)
+    origin = portable_name(path), threads, None if draft is None else portable_name(draft)
+    return Model(recognizer, origin)
+
+
+def _open(path: Name, threads: int | None, draft: Name | None) -> Recognizer:
+    threads, bundle = thread_count(threads), open_bundle(find_bundle(path))
     if bundle.manifest.is_one_file:
         if draft is not None:
             raise OptionError("a one-file model cannot take a draft; export a split bundle")
-        return Model(open_one_file(bundle, threads))
+        return open_one_file(bundle, threads)
     if ENCODER not in bundle.manifest.files:
         raise BundleError(f"{path} is a student with no encoder; give it as its teacher's --draft")
     network = Network(bundle, threads)
-    assistant = None if draft is None else Assistant(open_bundle(draft), network, threads)
-    return Model(SplitRecognizer(network, assistant))
+    if draft is None:
+        return SplitRecognizer(network)
+    return SplitRecognizer(network, Assistant(open_bundle(find_bundle(draft)), network, threads))

@@ -13,9 +13,13 @@ from typing import Any, Literal, TypeVar, cast
 
 from .audio.samples import HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE
 from .errors import OptionError
+from .results import Segment
 from .text.languages import language_code
+from .text.spellings import check_keywords
 
 T = TypeVar("T")
+
+_LATEST = 10**7  # seconds: four months
 
 
 class _Unchosen(str):
@@ -23,7 +27,7 @@ class _Unchosen(str):
 
 
 def option(default: T, description: str, kind: type, **rules: Any) -> T:
-    """`rules`: `choices`, `low` and `high`, or `many` for a list of values."""
+    """`rules`: `choices`, `low` and `high`, `many` for a list of values, or `is_time`."""
     return field(default=default, metadata={"help": description, "kind": kind, **rules})
 
 
@@ -46,6 +50,7 @@ class Options:
     word_timestamps: bool = option(False, "time each word", bool)
     vad: bool = option(True, "skip silence and sounds that are not speech", bool)
     prompt: str | None = option(None, "text that precedes the audio: names, style", str)
+    hotwords: Sequence[str] = option((), "terms that prompt every window", str, many=True)
     condition_on_previous_text: bool = option(True, "prompt a window with earlier text", bool)
     beam_size: int = option(1, "beams; 1 is greedy", int, low=1, high=32)
     length_penalty: float = option(
@@ -84,11 +89,20 @@ class Options:
     audio_track: int | None = option(
         None, "a file's audio track, from 0; else its default", int, low=0
     )
+    start: float = option(
+        0.0, "seconds into the audio at which to begin", float, low=0, high=_LATEST, is_time=True
+    )
+    end: float | None = option(
+        None, "seconds into the audio at which to stop", float, low=0, high=_LATEST, is_time=True
+    )
     sample_rate: int = option(
         SAMPLE_RATE, "rate of array or raw input", int, low=LOWEST_RATE, high=HIGHEST_RATE
     )
     progress: Callable[[float, float | None], None] | None = option(
         None, "called after each window with the seconds done and, if known, the total", object
+    )
+    on_segment: Callable[[Segment], None] | None = option(
+        None, "called with each segment as soon as it is decoded", object
     )
     cancel: threading.Event | None = option(
         None, "set it to stop the work before its next decoder call", threading.Event
@@ -101,6 +115,8 @@ class Options:
         object.__setattr__(self, "languages", tuple(map(language_code, self.languages)))
         if not self.temperatures:
             raise OptionError("temperature is empty; give at least one value")
+        if self.end is not None and self.end <= self.start:
+            raise OptionError(f"end is {self.end:g} s; give a time after start, {self.start:g} s")
         if self.n_best > self.beam_size:
             raise OptionError(f"n_best is {self.n_best}; raise beam_size to at least that")
 
@@ -108,6 +124,11 @@ class Options:
     def temperatures(self) -> tuple[float, ...]:
         value = self.temperature
         return tuple(map(float, value if isinstance(value, Sequence) else [value]))
+
+
+def options_from(keywords: dict[str, Any]) -> Options:
+    check_keywords(keywords, [declared.name for declared in fields(Options)])
+    return Options(**keywords)
 
 
 def with_default_task(options: Options, task: Literal["transcribe", "translate"]) -> Options:

@@ -6,26 +6,20 @@ import html
 import json
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 from .errors import OptionError
 from .results import Segment, Transcript
+from .subtitles.cues import Cue, Cutter
+from .subtitles.units import milliseconds, one_line
 
 FORMATS = ("txt", "json", "srt", "vtt", "tsv")
+SUBTITLES = ("srt", "vtt")
 
 _MOST_LOGITS = 224
 _JOINER = "\u2060"  # invisible, but enough to stop a player from reading text as markup
-# A line may break at a space, or between the characters of a script that has none.
-_UNSPACED = "\u0e01-\u0e30\u0e81-\u0eb0\u1000-\u102a\u3041-\u30ff\u3400-\u9fff"
-_UNIT = re.compile(rf"\s*[^\s][^\s{_UNSPACED}]*")
-
-
-class _Cue(NamedTuple):
-    start: float
-    end: float
-    text: str
+_HEADERS = {"tsv": "start\tend\ttext\n", "vtt": "WEBVTT\n\n"}
 
 
 def render(
@@ -34,25 +28,58 @@ def render(
     *,
     max_line_width: int | None = None,
     max_line_count: int | None = None,
+    file: str | None = None,
 ) -> str:
-    """The line limits apply to subtitles: characters on a line, and lines in a cue."""
-    check_format(format, max_line_width, max_line_count)
-    segments = transcript.segments
-    if format == "txt":
-        return "".join(_one_line(segment.text) + "\n" for segment in segments)
-    if format == "json":
-        _check_logits(transcript)
-        return json.dumps(asdict(transcript), ensure_ascii=False, default=_array) + "\n"
-    if format == "tsv":
-        rows = (f"{_ms(s.start)}\t{_ms(s.end)}\t{_cell(s.text)}\n" for s in segments)
-        return "start\tend\ttext\n" + "".join(rows)
-    cues = [cue for s in segments for cue in _cues(s, max_line_width, max_line_count)]
-    if format == "vtt":
-        blocks = (f"{_timing(cue, '.')}\n{html.escape(cue.text, quote=False)}\n\n" for cue in cues)
-        return "WEBVTT\n\n" + "".join(blocks)
-    return "".join(
-        f"{i}\n{_timing(c, ',')}\n{_srt_text(c.text)}\n\n" for i, c in enumerate(cues, 1)
-    )
+    """A subtitle is held to a width in columns and a count of lines. JSON names `file`."""
+    writer = Writer(format, max_line_width, max_line_count)
+    return "".join([*map(writer.add, transcript.segments), writer.finish(transcript, file)])
+
+
+class Writer:
+    """`render`, a piece at a time: each call returns the text that it has made certain."""
+
+    def __init__(self, format: str, max_line_width: int | None, max_line_count: int | None) -> None:
+        check_format(format, max_line_width, max_line_count)
+        self._format, self._header = format, _HEADERS.get(format, "")
+        self._cutter = Cutter(max_line_width, max_line_count) if max_line_width else None
+        self._cues = 0
+
+    def add(self, segment: Segment) -> str:
+        start, end = milliseconds(segment.start), milliseconds(segment.end)
+        text = one_line(segment.text)
+        if self._format == "json":
+            return ""
+        if self._format == "txt":
+            return text + "\n"
+        if self._format == "tsv":
+            return self._take_header() + f"{start}\t{end}\t{_cell(text)}\n"
+        if self._cutter:
+            return self._blocks(self._cutter.add(segment))
+        return self._blocks([Cue(start, end, text)] if text else [])
+
+    def finish(self, transcript: Transcript, file: str | None = None) -> str:
+        if self._format == "json":
+            _check_logits(transcript)
+            document = ({} if file is None else {"file": file}) | asdict(transcript)
+            return json.dumps(document, ensure_ascii=False, default=_array) + "\n"
+        return self._blocks(
+            self._cutter.finish(milliseconds(transcript.duration)) if self._cutter else []
+        )
+
+    def _take_header(self) -> str:
+        header, self._header = self._header, ""
+        return header
+
+    def _blocks(self, cues: list[Cue]) -> str:
+        first, self._cues = self._cues + 1, self._cues + len(cues)
+        if self._format == "vtt":
+            blocks = (f"{_timing(c, '.')}\n{html.escape(c.text, quote=False)}\n\n" for c in cues)
+        else:
+            blocks = (
+                f"{i}\n{_timing(c, ',')}\n{_srt_text(c.text)}\n\n"
+                for i, c in enumerate(cues, first)
+            )
+        return self._take_header() + "".join(blocks)
 
 
 def check_format(format: str, max_line_width: int | None, max_line_count: int | None) -> None:
@@ -74,10 +101,6 @@ def _check_logits(transcript: Transcript) -> None:
         )
 
 
-def _one_line(text: str) -> str:
-    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
-
-
 def _array(array: Any) -> list[list[float | None]]:
     """JSON has no infinity, so a suppressed token's logit is null."""
     return [[x if math.isfinite(x) else None for x in row] for row in array.tolist()]
@@ -85,7 +108,6 @@ def _array(array: Any) -> list[list[float | None]]:
 
 def _cell(text: str) -> str:
     """Spreadsheets run a cell that opens like a formula, and unquote one in quotes."""
-    text = _one_line(text)
     if text.startswith(("=", "+", "-", "@")):
         return "'" + text
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
@@ -96,35 +118,8 @@ def _srt_text(text: str) -> str:
     return re.sub(r"(<|\{|--(?=>))", rf"\1{_JOINER}", text)
 
 
-def _ms(seconds: float) -> int:
-    return round(seconds * 1000)
-
-
-def _timing(cue: _Cue, point: str) -> str:
+def _timing(cue: Cue, point: str) -> str:
     def clock(ms: int) -> str:
         return f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{point}{ms % 1000:03}"
 
-    return f"{clock(_ms(cue.start))} --> {clock(_ms(cue.end))}"
-
-
-def _cues(segment: Segment, width: int | None, count: int | None) -> Iterator[_Cue]:
-    """A segment in cues of `count` lines, timed by its words, or else by their share of text."""
-    text = _one_line(segment.text)
-    if not (text and width):
-        yield from [_Cue(segment.start, segment.end, text)] if text else []
-        return
-    units = [_Cue(w.start, w.end, re.sub(r"[\s\x00-\x1f]+", " ", w.text)) for w in segment.words]
-    pace = (segment.end - segment.start) / len(text)
-    units = units or [
-        _Cue(segment.start + pace * m.start(), segment.start + pace * m.end(), m[0])
-        for m in _UNIT.finditer(text)
-    ]
-    lines: list[_Cue] = []
-    for unit in units:
-        if lines and len(joined := lines[-1].text + unit.text) <= width:
-            lines[-1] = _Cue(lines[-1].start, unit.end, joined)
-        elif unit.text.strip():
-            lines.append(unit._replace(text=unit.text.lstrip()))
-    for first in range(0, len(lines), count or len(lines)):
-        group = lines[first : first + (count or len(lines))]
-        yield _Cue(group[0].start, group[-1].end, "\n".join(line.text for line in group))
+    return f"{clock(cue.start)} --> {clock(cue.end)}"

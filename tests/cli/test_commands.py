@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import whisperlite
 from support import CLI, LIGHTS, WEATHER, WEATHER_TEXT, run, silence, talk, wer, write_audio
-from whisperlite.cli.transcribe import output_names
+from whisperlite.cli.batch import output_names
 
 FORMS = "txt", "json"
 
@@ -23,7 +23,7 @@ def test_json_mirrors_the_api_with_the_same_defaults(bundle, model):
         "transcribe", "-", "--model", bundle(), "--format", "json", input=WEATHER.read_bytes()
     )
     assert (status, log) == (0, "")
-    assert output == whisperlite.render(model.transcribe(WEATHER), "json")
+    assert output == whisperlite.render(model.transcribe(WEATHER), "json", file="-")
 
 
 def test_one_bad_file_does_not_stop_the_rest(bundle, tmp_path):
@@ -56,6 +56,9 @@ def test_outputs_overwrite_neither_each_other_nor_an_input(inputs):
         (["transcribe", WEATHER, "--language", "yue", "--model"], "no token for it"),
         (["transcribe", WEATHER, "--threads", "0", "--model"], "threads"),
         (["transcribe", WEATHER, "--output-dir", WEATHER, "--model"], "exists"),
+        (["transcribe", WEATHER, "--format", "srt,json", "--model"], "--output-dir"),
+        (["transcribe", WEATHER, "--skip-existing", "--model"], "--output-dir"),
+        (["transcribe", WEATHER, "--start", "1:00", "--model"], "start is 60 s, but"),
         (["transcribe", __file__, "--model"], "not audio"),
         (["export", "openai/whisper-tiny", "-o"], "--overwrite"),
         (["evaluate", "--data", os.path.dirname(__file__)], "no audio clips"),

@@ -7,7 +7,9 @@ from support import LIGHTS, SAMPLES, WEATHER, WEATHER_TEXT, run, silence, write_
 from whisperlite import DataError, read_audio
 from whisperlite.evaluation import Clip, evaluate, load_clips
 from whisperlite.evaluation.clips import _dataset_clips
+from whisperlite.evaluation.comparison import Candidate, rows
 from whisperlite.evaluation.metrics import Comparison, bootstrap, compare
+from whisperlite.evaluation.scoring import Evaluation, Rate, ScoredClip
 
 
 def test_words_are_compared_after_whispers_normalizers():
@@ -51,7 +53,7 @@ def test_metadata_as_spreadsheets_save_it(folder, name, content):
     [
         (b"file_name,text\na.mp3,Caf\xe9\n", "UTF-8"),
         ("file_name,text\n".encode("utf-16"), "UTF-8"),
-        (b"path,text\na.mp3,x\n", "no file_name column"),
+        (b"name,text\na.mp3,x\n", "no file_name or path column"),
         (b"file_name,text\nb.mp3,x\n", "line 2 names 'b.mp3'"),
         (b"file_name,text\na.mp3,one, two\n", "line 2.*quotes"),
         (b'file_name,text\na.mp3,"one\na.mp3,two\n', "quotes"),
@@ -164,3 +166,41 @@ def test_datasets_that_are_not_parquet_stream_too(tmp_path, layout):
         shutil.rmtree(folder)
     (clip,) = _dataset_clips(str(tmp_path), "test")
     assert (clip.text, len(clip.read())) == ("lights", len(read_audio(LIGHTS)))
+
+
+def test_text_beside_each_file_and_common_voice_are_read(tmp_path):
+    (clips := tmp_path / "clips").mkdir()
+    for name in ("a.MP3", "b.mp3"):
+        shutil.copy(LIGHTS, clips / name)
+    (clips / "a.TXT").write_bytes(b"\xef\xbb\xbfOne\r\ntwo.\r\n")
+    (clips / "b.mp3.txt").write_text("Three")
+    assert [clip.text for clip in load_clips(clips)] == ["One two.", "Three"]
+    lines = "client_id\tpath\tsentence\tlocale", '7\ta.MP3\t"Ja," sa han\tsv-SE', "8\tb.mp3\tx\tkab"
+    (tmp_path / "test.tsv").write_text("\n".join(lines))
+    for data in (tmp_path, tmp_path / "test.tsv"):
+        found = [(clip.audio, clip.text, clip.language) for clip in load_clips(data)]
+        assert found == [(clips / "a.MP3", '"Ja," sa han', "sv"), (clips / "b.mp3", "x", None)]
+
+
+def test_several_bundles_share_a_table_and_a_plot(bundle, tmp_path):
+    models, report, plot = (bundle(precision="float32"), bundle()), tmp_path / "r", tmp_path / "p"
+    status, output, _ = run(
+        "evaluate", *models, "--data", SAMPLES, "--json", report, "--plot", plot
+    )
+    assert (status, [line.split()[0] for line in output.splitlines()[1:]]) == (
+        0,
+        [*map(str, models)],
+    )
+    exact, small = json.loads(report.read_bytes())["comparison"]
+    assert small["difference"] == pytest.approx(small["rate"] - exact["rate"])
+    assert 3 * small["bytes"] < exact["bytes"]
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_difference_is_paired():
+    def candidate(errors):
+        clips = tuple(ScoredClip("", "", "", "WER", count, 10, "") for count in errors)
+        return Candidate("", Evaluation((Rate("WER", 0, 0, 0, 4, 40),), 1, 1, clips, ()), 1, 1)
+
+    _, second = rows([candidate([0, 9, 2, 7]), candidate([1, 10, 3, 8])])
+    assert (second["difference"], second["difference_interval"]) == (10, (10, 10))

@@ -1,10 +1,13 @@
+import re
 import subprocess
 import sys
 
+from checkpoints import TinyCopy
 from support import ROOT, SAMPLES, WEATHER
+from whisperlite.cli import COMMANDS
 
 
-def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(bundle, tmp_path):
+def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(tmp_path):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
@@ -16,13 +19,21 @@ def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(bun
     assert not any(name in installed for name in ("tensorflow", "transformers", "torch"))
     assert list(tmp_path.glob("env/lib/*/site-packages/whisperlite_export/synthetic-check.mp3"))
 
-    assert (
-        "cold and clear"
-        in run(programs / "whisperlite", "transcribe", WEATHER, "--model", bundle()).stdout
-    )
-    needs = {"export": ["export", "x"], "eval": ["evaluate", bundle(), "--data", SAMPLES]}
+    program = programs / "whisperlite"
+    named = run(program, "transcribe", WEATHER, "--model", TinyCopy().save(tmp_path / "c"))
+    assert "cold and clear" in named.stdout
+    assert re.fullmatch("whisperlite: .* not checked against TensorFlow; .*\n", named.stderr)
+    exported = run(program, "export", "tiny", "-o", "made")
+    assert (exported.returncode, "`whisperlite verify made`" in exported.stderr) == (0, True)
+    for name in COMMANDS:
+        assert run(program, name, "--help").stdout.startswith(f"usage: whisperlite {name}")
+    needs = {
+        "export": ["verify", "made"],
+        "eval": ["evaluate", "made", "--data", SAMPLES],
+        "serve": ["serve", "--model", "made"],
+    }
     for extra, command in needs.items():
-        refused = run(programs / "whisperlite", *command)
+        refused = run(program, *command)
         assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
         assert f".[{extra}]" in refused.stderr
 

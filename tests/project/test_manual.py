@@ -36,6 +36,7 @@ def test_every_option_is_in_the_manual(options):
     flags = {"--" + field.name.replace("_", "-") for field in fields(options)} - {
         "--progress",
         "--cancel",
+        "--on-segment",
     }
     assert {
         flag for flag in flags if not re.search(f"`(--no-{flag[2:]}|{flag})[ `]", manual)

@@ -11,9 +11,10 @@ import numpy as np
 
 from whisperlite.bundle import Manifest
 
-from ..checkpoint import EMBEDDING, Checkpoint, Floats
+from ..checkpoint import Checkpoint, Floats
 from ..graph.ir import Graph, Tensor, constant
 from ..options import TFLITE_2_14
+from ..weights import EMBEDDING
 from .calibrated import ObservedDense, StaticDense, Statistics
 from .dense import Dense, DynamicDense, Int4Dense, NibbleDense, UnfoldedConvolution
 from .head import BalancedHead, Head

@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import IO, Any
 
 import av
@@ -26,11 +27,21 @@ _FILE_BLOCK = 4 * SAMPLE_RATE
 
 
 class Reader:
-    """Iterate for blocks of samples. `damage` then says if some of the file was lost, and where."""
+    """Iterate for blocks of the samples from `start` to `end`, in seconds.
+
+    `damage` then says if some of the file was lost, and where.
+    """
 
     def __init__(
-        self, audio: Audio, sample_rate: int = SAMPLE_RATE, track: int | None = None
+        self,
+        audio: Audio,
+        sample_rate: int = SAMPLE_RATE,
+        track: int | None = None,
+        start: float = 0.0,
+        end: float | None = None,
     ) -> None:
+        self.first = round(start * SAMPLE_RATE)
+        self._end = sys.maxsize if end is None else round(end * SAMPLE_RATE)
         self.expected_seconds: float | None = None
         self.seconds = 0.0
         self.damage: str | None = None
@@ -52,11 +63,17 @@ class Reader:
 
     def __iter__(self) -> Generator[Samples, None, None]:
         audio, count = self._audio, 0
+        blocks = self._array(audio) if isinstance(audio, np.ndarray) else self._file(audio)
         try:
-            for block in self._array(audio) if isinstance(audio, np.ndarray) else self._file(audio):
-                count += len(block)
-                self.seconds = count / SAMPLE_RATE
-                yield block
+            with closing(blocks):
+                for block in blocks:
+                    wanted = block[max(0, self.first - count) : self._end - count]
+                    count += len(block)
+                    self.seconds = min(count, self._end) / SAMPLE_RATE
+                    if wanted.size:
+                        yield wanted
+                    if count >= self._end:
+                        return
         except av.FFmpegError as error:
             raise AudioError(
                 f"{self.name} is not audio, or is damaged or cut short ({first_line(error)}); "
@@ -68,8 +85,11 @@ class Reader:
             ) from None
         if not count:
             raise AudioError(f"{self.name} is empty: it holds no samples; check the recording")
+        if count <= self.first:
+            cause = self.damage or f"{self.name} lasts {self.seconds:.1f} s"
+            raise AudioError(f"start is {self.first / SAMPLE_RATE:g} s, but {cause}")
 
-    def _array(self, array: NDArray[Any]) -> Iterator[Samples]:
+    def _array(self, array: NDArray[Any]) -> Generator[Samples, None, None]:
         check_rate(self._rate, self.name)
         samples, resampler = mono_samples(array), Resampler()
         self.expected_seconds = len(samples) / self._rate
@@ -77,7 +97,7 @@ class Reader:
             yield from resampler.array(samples[start : start + _ARRAY_BLOCK], self._rate)
         yield from resampler.flush()
 
-    def _file(self, audio: str | os.PathLike[str] | IO[bytes]) -> Iterator[Samples]:
+    def _file(self, audio: str | os.PathLike[str] | IO[bytes]) -> Generator[Samples, None, None]:
         with ExitStack() as stack:
             # Opened here, a path is never taken for a URL.
             file: IO[bytes] = (
@@ -93,13 +113,14 @@ class Reader:
                 return
             file.seek(-1, os.SEEK_CUR)
             track = Track(file, self.name, self._track)
-            frames = iter(track)
+            frames = stack.enter_context(closing(iter(track)))
             # PyAV swallows a KeyboardInterrupt that is raised while it reads. Python raises them
             # in the main thread only, so another one does the reading.
             worker = stack.enter_context(ThreadPoolExecutor(1))
+            worker.submit(int).result()  # one interrupted while it starts would not be waited for
             nothing = np.empty(0, np.float32)
             while (block := worker.submit(fill, nothing, frames, _FILE_BLOCK).result()).size:
-                self.expected_seconds = track.expected_seconds
+                self.expected_seconds, self.damage = track.expected_seconds, track.damage_so_far
                 yield checked(block, self.name)
             self.damage, self.notes = track.damage, track.notes
 

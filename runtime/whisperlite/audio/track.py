@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from types import SimpleNamespace
 from typing import IO
 
@@ -37,7 +37,7 @@ class Track:
         self._broken: list[float] = []  # where packets could not be decoded
         self._packet_bytes = 0
 
-    def __iter__(self) -> Iterator[Samples]:
+    def __iter__(self) -> Generator[Samples, None, None]:
         file, options = self._file, {"protocol_whitelist": "none"}  # a playlist opens nothing else
         header = _wav_header(file)
         if header == "stale":
@@ -54,6 +54,13 @@ class Track:
             yield from self._play(container, stream)
             if header == "whole":
                 self._assess(container, stream)
+
+    @property
+    def damage_so_far(self) -> str | None:
+        """For a reader that stops before the end."""
+        if not self._broken:
+            return None
+        return f"{self._name} is damaged at {self._broken[0]:.1f} s; copy the file again"
 
     def _choose(self, container: InputContainer) -> av.AudioStream:
         streams = container.streams.audio

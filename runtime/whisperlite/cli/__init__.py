@@ -13,6 +13,7 @@ from importlib import import_module
 
 from .. import __version__
 from ..errors import OptionError, WhisperliteError, first_line
+from .arguments import check_spellings
 
 # A command's summary, and the extra that it needs.
 COMMANDS = {
@@ -23,25 +24,33 @@ COMMANDS = {
     "evaluate": ("score a model on labelled speech", "eval"),
     "bench": ("time draft/verify decoding against plain decoding", "eval"),
     "inspect": ("show what is in a bundle or a .tflite file", None),
+    "cache": ("list or clear the models that were made from a name", None),
 }
-_EXPORT_MODULES = {"tensorflow", "tf_keras", "transformers", "safetensors", "ai_edge_quantizer"}
+_EXPORT_MODULES = {"tensorflow", "tf_keras", "transformers", "ai_edge_quantizer"}
 
 
 def report(message: object) -> None:
-    print("whisperlite:", " ".join(str(message).splitlines()), file=sys.stderr)
+    """One line, above the progress bar if there is one."""
+    line = "whisperlite: " + " ".join(str(message).splitlines())
+    if sys.stderr.isatty():
+        from tqdm import tqdm
+
+        tqdm.write(line, file=sys.stderr)
+    else:
+        print(line, file=sys.stderr)
 
 
-class _Once(logging.Filter):
-    """A note on the options would otherwise be repeated for every file."""
+class _Reporter(logging.Handler):
+    """Says each thing once, as a note on the options would be repeated for every file."""
 
     def __init__(self) -> None:
         super().__init__()
         self._seen: set[str] = set()
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in self._seen
-        self._seen.add(record.getMessage())
-        return new
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._seen:
+            self._seen.add(message)
+            report(message)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -60,6 +69,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise OptionError("standard output is closed; redirect it to a file or to /dev/null")
         command = import_module(f"{__name__}.{name}")
         command.add_arguments(parsers[name])
+        check_spellings(parsers[name], argv)
         status = int(command.run(parser.parse_args(argv)))
         sys.stdout.flush()
         return status
@@ -86,9 +96,6 @@ def _set_up_process() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that cleanup runs
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    handler = logging.StreamHandler()
-    handler.addFilter(_Once())
-    handler.setFormatter(logging.Formatter("whisperlite: %(message)s"))
     logger = logging.getLogger("whisperlite")
-    logger.handlers, logger.propagate = [handler], False
+    logger.handlers, logger.propagate = [_Reporter()], False
     logger.setLevel(logging.INFO)

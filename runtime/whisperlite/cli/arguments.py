@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
+from itertools import takewhile
 from typing import Any, BinaryIO
 
 from ..errors import AudioError
 from ..options import Options
+from ..text.spellings import advice
+
+MODEL_HELP = "a size such as base, a Hub name, a checkpoint, or a bundle's folder or zip"
 
 
 def add_fields(parser: argparse.ArgumentParser, kind: type, only: Collection[str] = ()) -> None:
@@ -23,6 +27,8 @@ def add_fields(parser: argparse.ArgumentParser, kind: type, only: Collection[str
             settings["action"] = argparse.BooleanOptionalAction if default else "store_true"
         elif about.get("many"):
             settings |= {"type": comma_separated(about["kind"]), "metavar": "A,B"}
+        elif about.get("is_time"):
+            settings |= {"type": time, "metavar": "[[H:]M:]S"}
         elif "choices" in about:
             settings["choices"] = about["choices"]
         else:
@@ -46,6 +52,11 @@ def comma_separated(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
     return values
 
 
+def time(text: str) -> float:
+    *larger, seconds = text.rsplit(":", 2)
+    return float(seconds) + sum(int(n) * 60**power for power, n in enumerate(larger[::-1], 1))
+
+
 def _or_none(kind: Callable[[str], Any]) -> Callable[[str], Any]:
     def number(text: str) -> Any:
         return None if text.lower() == "none" else kind(text)
@@ -58,7 +69,7 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, metavar="DIR", help="an exported bundle")
+    parser.add_argument("--model", required=True, help=MODEL_HELP)
     add_threads(parser)
 
 
@@ -66,7 +77,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data",
         required=True,
-        help="an audiofolder, a LibriSpeech tree, or a dataset NAME[:CONFIG]",
+        help="a folder of audio with its text, a table, or a dataset NAME[:CONFIG]",
     )
     parser.add_argument("--split", help="a dataset's split (default: test)")
     parser.add_argument(
@@ -75,6 +86,29 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, metavar="N", help="only the first N clips")
     parser.add_argument("--json", metavar="FILE", help="also write the report as JSON")
     add_threads(parser)
+
+
+def check_spellings(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
+    """Another tool's flag gets an error that names ours."""
+    flags = parser._option_string_actions
+    ours = [flag[2:].replace("-", "_") for flag in flags if flag.startswith("--")]
+    for argument in takewhile("--".__ne__, argv):
+        flag = argument.partition("=")[0]
+        name = flag.lstrip("-").replace("-", "_")
+        is_known = any(known.startswith(flag) for known in flags)  # argparse takes abbreviations
+        if (
+            flag.startswith("-")
+            and name.isidentifier()
+            and not is_known
+            and not _has_value(flag, flags)
+        ):
+            remedy = advice(name, ours, lambda other: "--" + other.replace("_", "-"))
+            parser.exit(2, f"whisperlite: there is no flag {flag}; {remedy}\n")
+
+
+def _has_value(flag: str, flags: Collection[str]) -> bool:
+    """As in -oDIR."""
+    return flag[:2] in flags
 
 
 def standard_input() -> BinaryIO:

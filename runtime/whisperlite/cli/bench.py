@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import argparse
-import io
 import json
 import sys
 from pathlib import Path
 
+from ..bundle.atomic import write_file
 from ..evaluation import bench_drafts, load_clips
+from ..evaluation.tables import png
 from ..options import Options
 from .arguments import add_data, add_fields, comma_separated, given_fields
-from .atomic import write_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--model", "--target", required=True, metavar="DIR", help="the target bundle"
+        "--model", "--target", required=True, help="the target, named as for transcribe"
     )
     parser.add_argument(
-        "--draft", metavar="DIR", help="default: the target's own text is the draft"
+        "--draft", metavar="MODEL", help="default: the target's own text is the draft"
     )
     add_data(parser)
     parser.add_argument(
@@ -45,7 +45,5 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         write_file(Path(args.json), json.dumps(result.rows(), indent=1).encode())
     if args.plot:
-        image = io.BytesIO()
-        result.plot().savefig(image, format="png", dpi=120)
-        write_file(args.plot, image.getvalue())
+        write_file(args.plot, png(result.plot()))
     return 0

@@ -8,7 +8,9 @@ from .arguments import add_fields, given_fields
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", help="a Hugging Face name or a local folder")
+    parser.add_argument(
+        "checkpoint", help="a size, a Hub name, a folder (a LoRA adapter too) or a .pt file"
+    )
     parser.add_argument("-o", "--output", required=True, metavar="DIR", help="the bundle to make")
     add_fields(parser, ExportOptions)
 

@@ -3,112 +3,153 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
-import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from ..audio.features import N_SAMPLES
 from ..audio.reader import Audio, Reader, fill
-from ..errors import AudioError
-from ..model import load
+from ..bundle.atomic import write_file
+from ..errors import AudioError, OptionError
+from ..model import Model, load
 from ..options import Options
-from ..writers import FORMATS, check_format, render
+from ..writers import FORMATS, SUBTITLES, Writer, check_format, render
 from . import report
 from .arguments import add_fields, add_model, given_fields, standard_input
-from .atomic import write_file
+from .batch import Batch, Job, is_folder, plan
+from .progress import Progress
+
+_NOT_FLAGS = {"sample_rate", "progress", "on_segment", "cancel"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("audio", nargs="+", help="audio or video files; - is standard input")
+    parser.add_argument(
+        "audio", nargs="+", help="audio or video files, or folders of them; - is standard input"
+    )
     add_model(parser)
-    parser.add_argument("--draft", metavar="DIR", help="a smaller bundle to draft tokens")
-    parser.add_argument("--format", choices=FORMATS, default="txt", help="default: txt")
+    parser.add_argument("--draft", metavar="MODEL", help="a smaller model to draft tokens")
+    parser.add_argument(
+        "--format", type=formats, default="txt", metavar="A,B",
+        help=f"{', '.join(FORMATS)} or all (default: txt)",
+    )  # fmt: skip
     parser.add_argument("--output-dir", type=Path, metavar="DIR", help="default: standard output")
     parser.add_argument(
-        "--max-line-width", type=int, metavar="N", help="characters a subtitle line"
+        "--skip-existing", action="store_true", help="leave outputs that exist as they are"
     )
+    parser.add_argument("--max-line-width", type=int, metavar="N", help="columns a subtitle line")
     parser.add_argument("--max-line-count", type=int, metavar="N", help="lines a subtitle")
-    add_fields(parser, Options, {*vars(Options())} - {"sample_rate", "progress", "cancel"})
+    add_fields(parser, Options, {*vars(Options())} - _NOT_FLAGS)
+
+
+def formats(text: str) -> list[str]:
+    names = [name.strip() for name in text.split(",")]
+    if unknown := {*names} - {*FORMATS, "all"}:
+        raise argparse.ArgumentTypeError(
+            f"invalid choice: {min(unknown)!r} (choose from {', '.join(FORMATS)}, all)"
+        )
+    return list(FORMATS if "all" in names else dict.fromkeys(names))
 
 
 def run(args: argparse.Namespace) -> int:
-    options = given_fields(args)
-    Options(**options)  # refuses bad values before any work
-    limits = {"max_line_width": args.max_line_width, "max_line_count": args.max_line_count}
-    check_format(args.format, **limits)
-    model = load(args.model, args.threads, args.draft)
+    batch = _checked_batch(args)
+    jobs = [left for job in batch.jobs if (left := _unwritten(job, args)).outputs]
+    done = _work(args, jobs) if jobs else 0
+    for problem in batch.problems:
+        report(problem)
+    if batch.ignored:
+        kinds = ", ".join(f"{count} {kind}" for kind, count in batch.ignored.most_common())
+        report(f"not taken for audio: {kinds}; give such a file by name to try it")
+    failed = len(jobs) - done + len(batch.problems)
+    if args.output_dir or len(args.audio) > 1 or is_folder(args.audio[0]):
+        report(f"{done} done, {len(batch.jobs) - len(jobs)} skipped, {failed} failed")
+    return int(failed > 0)
+
+
+def _checked_batch(args: argparse.Namespace) -> Batch:
+    """Refuses bad values before any work."""
+    Options(**given_fields(args))
+    check_format(args.format[0], args.max_line_width, args.max_line_count)
+    if not args.output_dir and (args.skip_existing or len(args.format) > 1):
+        asked = "--skip-existing needs" if args.skip_existing else "several formats need"
+        raise OptionError(f"{asked} a folder to write to; add --output-dir")
+    batch = plan(args.audio, args.format)
+    if args.output_dir:
+        batch.check_outputs()
+    return batch
+
+
+def _unwritten(job: Job, args: argparse.Namespace) -> Job:
+    if not args.skip_existing:
+        return job
+    outputs = job.outputs.items()
+    return Job(job.source, {s: p for s, p in outputs if not os.path.lexists(args.output_dir / p)})
+
+
+def _work(args: argparse.Namespace, jobs: list[Job]) -> int:
+    """Returns how many files were transcribed whole."""
+    model, done = load(args.model, args.threads, args.draft), 0
     if args.output_dir:
         args.output_dir.mkdir(parents=True, exist_ok=True)
-    status = 0
-    for name, output in zip(args.audio, output_names(args.audio, args.format), strict=True):
-        try:
-            with _progress_bar(name) as progress:
-                audio: Audio = standard_input() if name == "-" else name
-                if args.full_scores:
-                    audio = _one_window(audio, name, args.audio_track)
-                transcript = model.transcribe(audio, progress=progress, **options)
-        except AudioError as error:
-            report(error)
-            status = 1
-            continue
-        status |= not transcript.complete
-        text = render(transcript, args.format, **limits)
-        if args.output_dir:
-            write_file(args.output_dir / output, text.encode())
-            report(f"wrote {args.output_dir / output}")
-        else:
-            if len(args.audio) > 1:
-                report(name)
-            print(text, end="", flush=True)
-    return status
+    with closing(Progress([job.source for job in jobs])) as progress:
+        for index, job in enumerate(jobs):
+            if len(jobs) > 1 and not args.output_dir:
+                report(job.source)
+            try:
+                with progress.file(index) as update:
+                    options = given_fields(args) | {"progress": update}
+                    done += _transcribe(model, job, args, options, progress.print)
+            except AudioError as error:
+                report(error)
+    return done
 
 
-def _one_window(audio: Audio, name: str, track: int | None) -> Audio:
+def _transcribe(
+    model: Model,
+    job: Job,
+    args: argparse.Namespace,
+    options: dict[str, Any],
+    show: Callable[[str], None],
+) -> bool:
+    width, count = args.max_line_width, args.max_line_count
+    if width and model._recognizer.aligns and {*args.format} & {*SUBTITLES}:
+        options["word_timestamps"] = True  # cues break at pauses, and start with their first word
+    screen = Writer("txt" if args.output_dir else args.format[0], width, count)
+    if not args.output_dir or sys.stdout.isatty():
+        options["on_segment"] = lambda segment: show(screen.add(segment))
+    audio: Audio = standard_input() if job.source == "-" else job.source
+    if args.full_scores:
+        audio = _one_window(audio, job.source, args)
+    transcript = model.transcribe(audio, **options)
+    name = os.fsencode(job.source).decode(errors="backslashreplace")
+    if not args.output_dir:
+        show(screen.finish(transcript, name))
+        return transcript.complete
+    written = True
+    for suffix, output in job.outputs.items():
+        text = render(transcript, suffix, max_line_width=width, max_line_count=count, file=name)
+        written &= _write(args.output_dir / output, text)
+    return transcript.complete and written
+
+
+def _write(path: Path, text: str) -> bool:
+    try:
+        write_file(path, text.encode())
+    except OSError as error:  # such as a name that its suffix makes too long
+        report(f"cannot write {path}: {error.strerror}; check the path, rights and space")
+        return False
+    report(f"wrote {path}")
+    return True
+
+
+def _one_window(audio: Audio, name: str, args: argparse.Namespace) -> Audio:
     """Logits take 2 MB a token as JSON, so longer audio is refused before it is decoded."""
-    with closing(iter(Reader(audio, track=track))) as blocks:
+    is_file = Path(name).is_file()  # a pipe cannot be read again, so all of it is kept
+    reader = Reader(audio, track=args.audio_track, start=args.start * is_file, end=args.end)
+    with closing(iter(reader)) as blocks:
         samples = fill(next(blocks), blocks, N_SAMPLES + 1)
     if len(samples) > N_SAMPLES:
         raise AudioError(f"{name} is over 30 s, the most that --full-scores takes; cut it shorter")
-    return audio if Path(name).is_file() else samples  # a pipe cannot be read again
-
-
-def output_names(inputs: Sequence[str], suffix: str) -> list[str]:
-    """Distinct even where case is ignored: talk.txt, else talk.mp3.txt, else talk.mp3.2.txt."""
-
-    def key(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold()
-
-    paths = [Path("stdin" if name == "-" else name) for name in inputs]
-    stems, taken, names = Counter(key(path.stem) for path in paths), set[str](), []
-    taken.update(key(path.name) for path in paths)  # a misnamed input is never overwritten
-    for path in paths:
-        base = path.stem if stems[key(path.stem)] == 1 else path.name
-        name, number = f"{base}.{suffix}", 1
-        while key(name) in taken:
-            number += 1
-            name = f"{base}.{number}.{suffix}"
-        taken.add(key(name))
-        names.append(name)
-    return names
-
-
-@contextmanager
-def _progress_bar(name: str) -> Iterator[Any]:
-    """Appears on a terminal, once a recording turns out to take more than one window."""
-    bars: list[Any] = []
-
-    def update(seconds: float, total: float | None) -> None:
-        if not bars and sys.stderr.isatty() and seconds + 1 < (total or float("inf")):
-            from tqdm import tqdm
-
-            bar = tqdm(desc=Path(name).name, total=total and round(total), unit="s", leave=False)
-            bars.append(stack.enter_context(bar))
-        for bar in bars:
-            bar.update(int(min(seconds, total or seconds)) - bar.n)
-
-    with ExitStack() as stack:
-        yield update
+    return audio if is_file else samples

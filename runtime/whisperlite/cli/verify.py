@@ -8,7 +8,7 @@ from . import report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bundle", metavar="DIR", help="an exported bundle")
+    parser.add_argument("bundle", metavar="MODEL", help="a bundle, or a name as for transcribe")
     parser.add_argument("audio", nargs="*", help="default: a sentence of synthetic speech")
     parser.add_argument("--checkpoint", help="default: the one that the manifest names")
 

@@ -1,4 +1,4 @@
-"""Sets of clips: an audiofolder, a LibriSpeech tree, a plain folder, or a `datasets` name."""
+"""Sets of clips: an audiofolder, Common Voice, LibriSpeech, a plain folder or a `datasets` name."""
 
 from __future__ import annotations
 
@@ -12,18 +12,17 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from ..audio.files import SUFFIXES, is_audio
 from ..audio.reader import read_audio
 from ..audio.samples import Samples
 from ..errors import DataError, first_line
+from ..text.languages import NAMES
 
 _TABLES = ("metadata.csv", "metadata.tsv", "metadata.jsonl")
 _SHARDS = (".parquet", ".arrow")
 _TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence", "normalized_text", "txt")
-_AUDIO_SUFFIXES = {
-    ".aac", ".aif", ".aiff", ".flac", ".m4a", ".mka", ".mkv", ".mov", ".mp3", ".mp4", ".oga",
-    ".ogg", ".opus", ".wav", ".webm", ".wma",
-}  # fmt: skip
-_AUDIO_COLUMNS = ("audio", *sorted(suffix[1:] for suffix in _AUDIO_SUFFIXES))  # as in a WebDataset
+_FILE_COLUMNS = ("file_name", "path")  # the second is Common Voice's
+_AUDIO_COLUMNS = ("audio", *sorted(suffix[1:] for suffix in SUFFIXES))  # as in a WebDataset
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,8 @@ def load_clips(
         raise DataError(f"limit is {limit}; give at least 1")
     path = Path(data).expanduser()
     tables = [path] if path.is_file() else _tables(path.glob("*"))
+    if (path / "clips").is_dir():  # Common Voice has a table for each split
+        tables = tables or [file for file in [path / f"{split or 'test'}.tsv"] if file.is_file()]
     if tables:
         clips = _table_clips(tables[0])
     elif path.is_dir() and not any(file.suffix in _SHARDS for file in path.rglob("*")):
@@ -67,16 +68,20 @@ def _tables(paths: Iterable[Path]) -> list[Path]:
 
 
 def _folder_clips(folder: Path) -> Iterator[Clip]:
-    """Everything below `folder`: its audiofolders, or else its audio with any LibriSpeech text."""
+    """Everything below `folder`: its audiofolders, or else its audio with any text beside it."""
     if tables := _tables(folder.rglob("*")):
         for table in tables:
             yield from _table_clips(table)
         return
     lines = (line for file in folder.rglob("*.trans.txt") for line in _text(file).splitlines())
     texts = dict(line.strip().partition(" ")[::2] for line in lines)
-    for file in sorted(folder.rglob("[!.]*")):
-        if file.suffix.lower() in _AUDIO_SUFFIXES:
-            yield Clip(file.name, file, texts.get(file.stem, ""))
+    files = sorted(folder.rglob("[!.]*"))
+    notes = {file.with_suffix(""): file for file in files if file.suffix.lower() == ".txt"}
+    for file in filter(is_audio, files):
+        note = notes.get(file) or notes.get(file.with_suffix(""))  # talk.mp3.txt, or talk.txt
+        yield Clip(
+            file.name, file, " ".join(_text(note).split()) if note else texts.get(file.stem, "")
+        )
 
 
 def _text(path: Path) -> str:
@@ -91,9 +96,11 @@ def _text(path: Path) -> str:
 
 def _table_clips(table: Path) -> Iterator[Clip]:
     for line, row in _json_rows(table) if table.suffix.lower() == ".jsonl" else _csv_rows(table):
-        name = str(row.get("file_name") or "").strip()
-        file = table.parent / PureWindowsPath(name).as_posix()
-        if not os.path.isfile(file):
+        name = str(next(filter(None, map(row.get, _FILE_COLUMNS)), "")).strip()
+        places = (
+            table.parent / under / PureWindowsPath(name).as_posix() for under in ("", "clips")
+        )
+        if (file := next(filter(os.path.isfile, places), None)) is None:
             raise DataError(f"{table} line {line} names {name!r}, which is not a file; correct it")
         yield _clip(name, file, row)
 
@@ -107,20 +114,27 @@ def _json_rows(table: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def _csv_rows(table: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The header is the first row with a `file_name` cell, whichever separator gives it one."""
+    """The header is the first row with a column of files, whichever separator gives it one."""
     text = _text(table)
     for separator in ",;\t|":
         source = io.StringIO(text, newline=None)
-        rows = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=True)
+        # Common Voice quotes nothing, and a sentence may open with a quotation mark.
+        bare = text.startswith("client_id\tpath\t") and '\t"""' not in text
+        rows = csv.reader(
+            source, delimiter=separator, skipinitialspace=True, strict=True,
+            quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL,
+        )  # fmt: skip
         names = ([cell.strip().lower().replace(" ", "_") for cell in row] for row in rows)
         try:
-            if header := next((cells for cells in names if "file_name" in cells), None):
+            if header := next((cells for cells in names if {*_FILE_COLUMNS} & {*cells}), None):
                 break
         except csv.Error:
             continue
     else:
-        raise DataError(f"{table} has no file_name column; add a header row such as file_name,text")
-    if twice := [name for name in ("file_name", *_TEXT_COLUMNS) if header.count(name) > 1]:
+        raise DataError(
+            f"{table} has no file_name or path column; add a header row such as file_name,text"
+        )
+    if twice := [name for name in (*_FILE_COLUMNS, *_TEXT_COLUMNS) if header.count(name) > 1]:
         raise DataError(f"{table} has two columns named {twice[0]}; rename one")
     try:
         for row in rows:
@@ -167,6 +181,7 @@ def _fetch(path: str) -> Path | bytes:
 
 def _clip(name: str, audio: Path | bytes, row: dict[str, Any]) -> Clip:
     text = next((row[column] for column in _TEXT_COLUMNS if row.get(column)), "")
-    language = row.get("language")
+    locale = str(row.get("locale") or "").partition("-")[0]
+    language = row.get("language") or (locale if locale in NAMES else None)
     spoken = language.strip() if isinstance(language, str) else ""
     return Clip(name, audio, " ".join(str(text).split()), spoken or None)

@@ -103,7 +103,7 @@ def score(
     if not scored:
         raise DataError(
             f"no clip could be scored ({skipped[0] if skipped else 'there are none'}); give "
-            "readable audio, with a text column or LibriSpeech's .trans.txt files"
+            "readable audio, with a text column, or a .txt beside each file"
         )
     rates = []
     for metric in ("WER", "CER"):

@@ -7,6 +7,7 @@ import mmap
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import import_module, util
@@ -21,7 +22,20 @@ from ..errors import BundleError, OptionError, first_line
 
 Observer = Callable[["Signature"], None]
 
-_STDERR_LOCK = threading.RLock()
+_stderr_lock = threading.RLock()
+_interpreters: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    """An inherited interpreter is never freed: it would wait for threads that were not copied."""
+    global _stderr_lock
+    _stderr_lock = threading.RLock()
+    for interpreter in _interpreters:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(interpreter))
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def interpreter_package() -> str:
@@ -44,7 +58,7 @@ def thread_count(threads: int | None) -> int:
 @contextmanager
 def quiet_native_logs() -> Iterator[None]:
     """TFLite and TensorFlow write banners straight to descriptor 2, with no switch for it."""
-    with _STDERR_LOCK, open(os.devnull, "wb") as null:
+    with _stderr_lock, open(os.devnull, "wb") as null:
         saved = os.dup(2)  # if it was closed, `null` has just taken its number
         os.dup2(null.fileno(), 2)
         try:
@@ -156,6 +170,7 @@ class GraphFile:
                 f"{package} cannot run {path} ({first_line(error)}); upgrade ai-edge-litert, or "
                 "export with --target tflite-2.14"
             ) from None
+        _interpreters.add(self._interpreter)
         self.signature_names: list[str] = list(self._interpreter.get_signature_list())
         _release_file_pages(path)
 

@@ -26,9 +26,22 @@ class History:
         self._conditions = options.condition_on_previous_text and recognizer.conditions
         for note in recognizer.check(options):
             self.warn(note)
-        self.context = recognizer.tokenizer.encode(options.prompt or "")
-        if (count := len(self.context)) > self._most:
-            self.warn(f"the prompt has {count} tokens and was trimmed to its last {self._most}")
+        terms = recognizer.tokenizer.encode(
+            ", ".join(filter(None, map(str.strip, options.hotwords)))
+        )
+        self._hotwords = terms[: self._most // 2]  # the other half is for earlier text
+        if len(terms) > len(self._hotwords):
+            self.warn(
+                f"the hotwords have {len(terms)} tokens; the first {self._most // 2} are used"
+            )
+        self._said = recognizer.tokenizer.encode(options.prompt or "")
+        if (count := len(self._said)) > (room := self._most - len(self._hotwords)):
+            self.warn(f"the prompt has {count} tokens and was trimmed to its last {room}")
+
+    def context(self, most: int) -> list[int]:
+        """The hotwords, and as much of the latest text as `most` tokens have room for."""
+        room = most - len(self._hotwords)
+        return [*self._hotwords, *self._said[-room:]] if room > 0 else self._hotwords[:most]
 
     def warn(self, note: str) -> None:
         self.warnings.append(note)
@@ -60,6 +73,6 @@ class History:
 
     def extend(self, said: Sequence[int], reliable: bool = True) -> None:
         if not (self._conditions and reliable):
-            self.context = []
+            self._said = []
         elif self.language:  # text in a wrong language would lead the next window into it
-            self.context = [*self.context, *said][-self._most :]
+            self._said = [*self._said, *said][-self._most :]

@@ -60,6 +60,8 @@ class Stream:
             raise OptionError("a one-file model cannot caption live; export a split bundle")
         if not recognizer.aligns:
             raise OptionError(NO_ATTENTION)
+        if options.start or options.end or options.on_segment:
+            raise OptionError("a stream takes no start, end or on_segment; leave that out")
         options = with_default_task(options, recognizer.manifest.task)
         self._recognizer, self._listener = recognizer, Listener(recognizer)
         self._history = History(recognizer, options)
@@ -153,7 +155,7 @@ class Stream:
         )
         # The prompt, the settled text and the new text share the decoder's positions.
         room = max(0, recognizer.max_context - len(stable) // 2 - 8)
-        context = self._history.context[-room:] if room else []
+        context = self._history.context(room)
         return Request(audio, options, self._history.language, False, context, stable, draft)
 
     def _read(self) -> tuple[Request, Recognition, list[int]]:

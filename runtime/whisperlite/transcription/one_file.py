@@ -25,7 +25,7 @@ from .request import Recognition, Request
 _LANGUAGE_INPUT = "serving_transcribe_lang"
 _SPLIT_ONLY = (
     "languages", "word_timestamps", "prompt", "beam_size", "suppress_tokens", "max_new_tokens",
-    "top_k", "full_scores", "draft_text",
+    "top_k", "full_scores", "draft_text", "hotwords",
 )  # fmt: skip
 
 
@@ -39,7 +39,7 @@ def open_one_file(bundle: Bundle, threads: int, path: Path | None = None) -> One
 class OneFile(ABC):
     max_context = 0
     max_samples = N_SAMPLES
-    seeks = times_text = conditions = judges = False
+    seeks = times_text = conditions = judges = aligns = False
 
     def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
         check_interpreter(bundle)

@@ -34,7 +34,9 @@ class Recording:
         self.tally = Tally()
         self._recognizer, self._options = recognizer, options
         self._listener = Listener(recognizer)
-        self._reader = Reader(audio, options.sample_rate, options.audio_track)
+        self._reader = Reader(
+            audio, options.sample_rate, options.audio_track, options.start, options.end
+        )
         self._missed: list[tuple[float, float]] = []
         self._timestamps = options.timestamps
         self._count = 0
@@ -44,11 +46,11 @@ class Recording:
 
     def outcomes(self) -> Generator[tuple[int, Outcome], None, None]:
         """Each window's first sample, and what came of it."""
-        size, offset = self._recognizer.max_samples, 0
+        size, offset = self._recognizer.max_samples, self._reader.first
         buffer: Samples = np.empty(0, np.float32)
         with closing(iter(self._reader)) as blocks:
             while (buffer := fill(buffer, blocks, size + 1)).size:
-                if not offset:
+                if not self._opening.size:
                     self._opening = buffer[:size]
                 outcome = self._hear(buffer)
                 yield offset, outcome
@@ -67,7 +69,8 @@ class Recording:
         request = Request(
             buffer[:end], self._options, self.history.language,
             self._timestamps and self._recognizer.times_text,
-            context=self.history.context, draft=self._script, index=self._count, tally=self.tally,
+            context=self.history.context(self._recognizer.max_context),
+            draft=self._script, index=self._count, tally=self.tally,
         )  # fmt: skip
         outcome = self._listener.hear(request, last)
         self._count += outcome.heard is not None
@@ -89,10 +92,13 @@ class Recording:
                 )
             written = heard.language if self._options.task == "transcribe" else "en"
             window = Window(start, end, heard.audio_rows, heard.hypotheses, heard.scores)
-            yield (
-                window,
-                write_segments(outcome, offset, recognizer.tokenizer, recognizer.ids.eot, written),
+            segments = write_segments(
+                outcome, offset, recognizer.tokenizer, recognizer.ids.eot, written
             )
+            for segment in segments:
+                if self._options.on_segment:
+                    self._options.on_segment(segment)
+            yield window, segments
         self.history.warn_of_missed(self._reader.name, self._missed)
         for note in filter(None, [*self._reader.notes, self._reader.damage]):
             self.history.warn(note)

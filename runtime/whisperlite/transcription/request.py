@@ -64,6 +64,7 @@ class Recognizer(Protocol):
     times_text: bool  # whether it was trained to write timestamps
     conditions: bool  # whether it was trained to follow earlier text
     judges: bool  # whether it can tell speech from other sounds
+    aligns: bool  # whether it can time words
 
     def check(self, options: Options) -> list[str]:
         """Refuse options that this model cannot honour. Returns notes on those it ignores."""

@@ -1,0 +1,79 @@
+"""What a model's name means. A local path wins, and what looks like one never goes to the Hub."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from ..bundle import MANIFEST
+from ..errors import BundleError
+
+Name = str | os.PathLike[str]
+
+HUB = "hf://"
+CHECKPOINT_CONFIGS = ("config.json", "adapter_config.json")
+
+_STOCK = ("tiny", "base", "small", "medium")
+_LARGE = ("large-v2", "large-v3", "large-v3-turbo")
+_DISTILLED = ("small.en", "medium.en", "large-v2", "large-v3", "large-v3.5")
+# The names of openai-whisper and faster-whisper.
+SIZES = {
+    **{size + end: f"openai/whisper-{size}{end}" for size in _STOCK for end in ("", ".en")},
+    **{size: f"openai/whisper-{size}" for size in _LARGE},
+    **{f"distil-{size}": f"distil-whisper/distil-{size}" for size in _DISTILLED},
+    "large-v1": "openai/whisper-large",
+    "large": "openai/whisper-large-v3",
+    "turbo": "openai/whisper-large-v3-turbo",
+}
+_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.zip)(?<!\.pt)(?<!\.tflite)", re.ASCII)
+
+
+def find_bundle(name: Name) -> Path:
+    """The bundle itself if `name` is one, and else its copy in the cache, made on first use."""
+    place = locate(name)
+    if isinstance(place, Path) and not (_is_checkpoint(place) or is_zip(place)):
+        return place
+    from .making import cached_bundle  # a device that only runs bundles need not have a Hub client
+
+    return cached_bundle(place, os.fspath(name))
+
+
+def portable_name(name: Name) -> str:
+    """One that means the same in any working directory."""
+    place = locate(name)
+    return str(place.absolute()) if isinstance(place, Path) else HUB + place
+
+
+def locate(name: Name) -> Path | str:
+    """A path that exists, or a repository on the Hub."""
+    path = Path(os.path.expanduser(name))
+    if os.path.exists(path):
+        return path
+    if not isinstance(name, str):
+        raise BundleError(f"{path} is not a bundle: no such folder or file; check the path")
+    if name in SIZES:
+        return SIZES[name]
+    repository, absent = name.removeprefix(HUB), f"{name} is not a bundle: no such folder or file"
+    if not _REPOSITORY.fullmatch(repository):
+        raise BundleError(
+            f"{absent}, and it is neither a Hub name (OWNER/NAME) nor a size ({', '.join(_STOCK)}, "
+            "large, turbo); check it"
+        )
+    if repository == name and os.path.isdir(path.parent):
+        raise BundleError(
+            f"{absent} in {path.parent}; check the path, or write {HUB}{name} if you mean the Hub "
+            "repository"
+        )
+    return repository
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def _is_checkpoint(path: Path) -> bool:
+    if path.is_file():
+        return path.suffix.lower() == ".pt"
+    has_config = any((path / name).is_file() for name in CHECKPOINT_CONFIGS)
+    return has_config and not (path / MANIFEST).is_file()

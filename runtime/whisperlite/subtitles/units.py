@@ -1,0 +1,70 @@
+"""A segment as the pieces that no line break may split, each with its time and its width."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..results import Segment
+
+# A line may break at a space, or between the characters of a script that has none.
+_UNSPACED = "\u0e01-\u0e2e\u0e81-\u0eae\u1000-\u102a\u3041-\u30ff\u3400-\u9fff"
+_UNIT = re.compile(rf" ?\S[^\s{_UNSPACED}]*")
+_OPENS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)[.!?…。！？؟।][\"'”’»)\]」』]*$")
+_CLAUSE_END = re.compile(r"[,;:—–，、；：،؛][\"'”’»)\]」』]*$")
+
+_PAUSE = 300  # milliseconds between words that a listener hears as a break
+SENTENCE, CLAUSE, MID_PHRASE = 0.0, 1.0, 4.0  # what a break there costs
+
+
+class Unit(NamedTuple):
+    """Times are milliseconds. `text` has the space before it, if it has one."""
+
+    start: int
+    end: int
+    text: str
+    width: int  # in columns, without that space
+    closes_segment: bool = False
+
+    @property
+    def space(self) -> int:
+        return int(self.text.startswith(" "))
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
+def one_line(text: str) -> str:
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+
+
+def units_of(segment: Segment) -> list[Unit]:
+    """Timed by the segment's words, or else by their share of its text."""
+    from wcwidth import wcswidth
+
+    text = one_line(segment.text)
+    pace = (segment.end - segment.start) / max(1, len(text))
+    timed = [(w.start, w.end, " " * w.text[:1].isspace() + one_line(w.text)) for w in segment.words]
+    timed = timed or [
+        (segment.start + pace * found.start(), segment.start + pace * found.end(), found[0])
+        for found in _UNIT.finditer(text)
+    ]
+    units = [
+        Unit(milliseconds(start), milliseconds(end), piece, wcswidth(piece.lstrip()))
+        for start, end, piece in timed
+        if piece.strip()
+    ]
+    if units and not (units[0].space or _OPENS_UNSPACED.match(units[0].text)):
+        units[0] = units[0]._replace(text=" " + units[0].text)
+    return units and [*units[:-1], units[-1]._replace(closes_segment=True)]
+
+
+def break_cost(before: Unit, after: Unit) -> float:
+    if _SENTENCE_END.search(before.text):
+        return SENTENCE
+    marks = [_CLAUSE_END.search(before.text), after.start - before.end >= _PAUSE]
+    if all(marks):
+        return SENTENCE
+    return CLAUSE if any(marks) or before.closes_segment else MID_PHRASE

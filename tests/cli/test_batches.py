@@ -1,0 +1,108 @@
+import json
+import os
+import pty
+import shutil
+import subprocess
+
+import pytest
+
+import whisperlite
+from support import CLI, LIGHTS, WEATHER, run, talk, write_audio
+from whisperlite.cli.batch import plan
+
+
+@pytest.fixture
+def talks(tmp_path):
+    (tmp_path / "talks" / "day 1").mkdir(parents=True)
+    shutil.copy(LIGHTS, tmp_path / "talks" / "day 1" / "a.MP3")
+    shutil.copy(WEATHER, tmp_path / "talks" / "a.mp3")
+    for name in ("._a.mp3", "slides.pdf"):
+        (tmp_path / "talks" / name).write_text("not audio")
+    (tmp_path / "talks" / "again").symlink_to(tmp_path / "talks")
+    return tmp_path / "talks"
+
+
+def test_a_folder_is_mirrored_and_a_second_run_resumes(bundle, talks, tmp_path):
+    out = tmp_path / "out"
+    command = "transcribe", talks, "--model", bundle(), "--output-dir", out, "--skip-existing"
+    status, output, log = run(*command, "--format", "srt,json")
+    assert (status, output, "1 .pdf" in log) == (0, "", True)
+    assert log.endswith("2 done, 0 skipped, 0 failed\n")
+    written = {str(path.relative_to(out / "talks")) for path in out.rglob("*.*")}
+    assert written == {"a.mp3.srt", "a.mp3.json", "day 1/a.MP3.srt", "day 1/a.MP3.json"}
+    assert json.loads((out / "talks/a.mp3.json").read_bytes())["file"] == str(talks / "a.mp3")
+
+    (edited := out / "talks/a.mp3.srt").write_text("edited")
+    (out / "talks/a.mp3.json").unlink()
+    (talks / "broken.wav").write_text("not audio")
+    status, _, log = run(*command, "--format", "srt,json")
+    assert (status, log.endswith("1 done, 1 skipped, 1 failed\n")) == (1, True)
+    assert (edited.read_text(), (out / "talks/a.mp3.json").exists()) == ("edited", True)
+
+
+def test_a_name_depends_on_its_own_input_only(talks, tmp_path):
+    def names(*inputs):
+        return {job.source: job.outputs["srt"] for job in plan([*map(str, inputs)], ["srt"]).jobs}
+
+    alone = names(talks)
+    shutil.copy(LIGHTS, talks / "a.wav")
+    together = names(shutil.copytree(talks, tmp_path / "other", symlinks=True), LIGHTS, talks)
+    assert alone.items() <= together.items()
+    assert len({*together.values()}) == len(together)
+    assert str(together[str(LIGHTS)]) == "synthetic-lights.srt"
+
+
+def test_folders_of_one_name_and_empty_ones_are_reported(bundle, talks, tmp_path):
+    twin = shutil.copytree(talks, tmp_path / "old" / "talks", symlinks=True)
+    (empty := tmp_path / "empty").mkdir()
+    for inputs, cause in (([talks, twin], "would both be written"), ([empty], "holds no audio")):
+        status, _, log = run("transcribe", *inputs, "--model", bundle(), "--output-dir", empty)
+        assert (status, cause in log, list(empty.iterdir())) == (1, True, [])
+
+
+def test_a_range_keeps_the_files_clock_in_every_format(bundle, model, tmp_path):
+    audio = write_audio(tmp_path / "a.wav", talk(2))
+    lights = [s for s in model.transcribe(audio).segments if "kitchen" in s.text][-1]
+    flags = "--start", f"0:{lights.start - 0.2}", "--end", lights.end, "--format", "all"
+    assert run("transcribe", audio, "--model", bundle(), "--output-dir", tmp_path, *flags)[0] == 0
+    assert {path.suffix[1:] for path in tmp_path.iterdir()} == {"wav", *whisperlite.writers.FORMATS}
+    (segment,) = json.loads((tmp_path / "a.json").read_bytes())["segments"]
+    assert "kitchen" in segment["text"]
+    assert segment["start"] == pytest.approx(lights.start, abs=0.4)
+
+
+def test_segments_print_before_the_audio_is_done(bundle, tmp_path):
+    command = [*CLI, "transcribe", write_audio(tmp_path / "a.wav", talk(60)), "--model", bundle()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        first = os.read(process.stdout.fileno(), 1 << 20)
+        process.kill()
+    assert 1 <= first.count(b"weather") < 30
+
+
+def test_a_terminal_shows_one_bar_for_the_batch(bundle, talks):
+    ours, theirs = pty.openpty()
+    command = [*CLI, "transcribe", talks, "--model", bundle()]
+    subprocess.run(
+        command, stderr=theirs, env=os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"}
+    )
+    shown = os.read(ours, 1 << 16).decode()
+    os.close(ours), os.close(theirs)
+    assert "file 1 of 2   0%" in shown
+    assert "file 2 of 2" in shown
+    assert "file 2 of 2   0%" not in shown
+
+
+@pytest.mark.parametrize(
+    ("flag", "advice"),
+    [
+        ("--output_format", "use --format"),
+        ("--initial_prompt=Hi", "use --prompt"),
+        ("--vad_filter", "use --vad"),
+        ("--word_timestamps", "use --word-timestamps"),
+        ("-o", "use --output-dir"),
+        ("--fp16", "--precision"),
+    ],
+)
+def test_a_peers_flag_gets_ours(flag, advice):
+    status, _, log = run("transcribe", "a.mp3", flag, "x")
+    assert (status, log.count("\n"), advice in log) == (2, 1, True)

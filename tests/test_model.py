@@ -1,0 +1,93 @@
+"""A model in other processes, and with other tools' keywords."""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+
+import pytest
+
+import whisperlite
+from support import LIGHTS, ROOT, SAMPLES, WEATHER, talk
+from whisperlite.transcription.recognizer import SplitRecognizer
+
+FORK = """
+import os, sys, whisperlite
+used, unused = (whisperlite.load(sys.argv[1], threads=2) for _ in range(2))
+used.transcribe(sys.argv[2])
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+print(used.transcribe(sys.argv[2]).text)
+"""
+
+
+def test_a_pickle_is_small_and_opens_from_another_folder(bundle, monkeypatch, tmp_path):
+    monkeypatch.chdir(bundle().parent)
+    data = pickle.dumps(whisperlite.load(bundle().name, draft=bundle().name))
+    monkeypatch.chdir(tmp_path)
+    assert len(data) < 2000
+    assert "kitchen" in pickle.loads(data).transcribe(LIGHTS).text
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_parent_and_child_both_work_and_exit_after_a_fork(bundle):
+    output = subprocess.check_output([sys.executable, "-c", FORK, bundle(), LIGHTS], timeout=120)
+    assert output.count(b"kitchen") == 2
+
+
+def test_datasets_maps_it_over_two_processes(model):
+    from datasets import Dataset
+
+    rows = Dataset.from_dict({"path": [str(LIGHTS), str(WEATHER)]})
+    mapped = rows.map(lambda row: {"text": model.transcribe(row["path"]).text}, num_proc=2)
+    assert list(mapped["text"]) == [model.transcribe(path).text for path in (LIGHTS, WEATHER)]
+
+
+@pytest.mark.slow
+def test_the_manuals_ray_recipe_runs_on_a_local_cluster(bundle, tmp_path):
+    pytest.importorskip("ray")
+    (recipe,) = re.findall(
+        r"```python\n(import io\n.*?)```", (ROOT / "docs/batches.md").read_text(), re.S
+    )
+    (tmp_path / "base").symlink_to(bundle())
+    (tmp_path / "corpus").mkdir()
+    for clip in SAMPLES.glob("*.mp3"):
+        (tmp_path / "corpus" / clip.name).write_bytes(clip.read_bytes())
+    (tmp_path / "corpus" / "broken.mp3").write_text("not audio")
+    start = "import ray; ray.init('local', num_cpus=4, include_dashboard=False)\n"
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+    subprocess.run(
+        [sys.executable, "-c", start + recipe], cwd=tmp_path, env=environment, check=True
+    )
+    written = "".join(file.read_text() for file in (tmp_path / "transcripts").iterdir())
+    assert (written.count("\n"), "kitchen" in written, "not audio" in written) == (4, True, True)
+
+
+def test_a_peers_keyword_gets_ours(model, bundle):
+    with pytest.raises(whisperlite.OptionError, match="initial_prompt; use prompt"):
+        model.transcribe(LIGHTS, initial_prompt="Hi")
+    with pytest.raises(TypeError, match="vad_filter; use vad"):
+        model.stream(vad_filter=True)
+    with pytest.raises(TypeError, match="cpu_threads; use threads"):
+        whisperlite.load(bundle(), cpu_threads=2)
+
+
+@pytest.mark.parametrize("conditioned", [False, True])
+def test_hotwords_prompt_every_window(model, monkeypatch, conditioned):
+    prompts, recognize = [], SplitRecognizer.recognize
+
+    def noting(recognizer, request):
+        prompts.append(recognizer.tokenizer.decode(recognizer._prompt(request)[0]))
+        return recognize(recognizer, request)
+
+    monkeypatch.setattr(SplitRecognizer, "recognize", noting)
+    options = {"prompt": "and so on " * 99, "condition_on_previous_text": conditioned}
+    model.transcribe(talk(3), hotwords=["LiteRT", "XNNPACK"], **options)
+    assert len(prompts) > 1
+    assert all(prompt.startswith(" LiteRT, XNNPACK") for prompt in prompts)
+
+
+def test_hotwords_change_a_spelling(model):
+    assert "Kitchen" not in model.transcribe(LIGHTS).text
+    assert "Kitchen" in model.transcribe(LIGHTS, hotwords="Lights in the Kitchen").text
