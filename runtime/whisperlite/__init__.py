@@ -11,7 +11,7 @@ from .errors import (
 )
 from .model import Model, load
 from .options import Options
-from .results import Caption, Hypothesis, Scores, Segment, Transcript, Window, Word
+from .results import Caption, Choice, Hypothesis, Scores, Segment, Transcript, Window, Word
 from .transcription.live import Stream
 from .writers import render
 
@@ -22,6 +22,7 @@ __all__ = [
     "BundleError",
     "CancelledError",
     "Caption",
+    "Choice",
     "DataError",
     "Hypothesis",
     "Model",

@@ -18,7 +18,7 @@ class OptionError(WhisperliteError, ValueError):
 
 
 class DataError(WhisperliteError):
-    """A set of clips for evaluation or calibration cannot be used."""
+    """A set of clips for evaluation or calibration, or a file of phrases, cannot be used."""
 
 
 class CancelledError(WhisperliteError):

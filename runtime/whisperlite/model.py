@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Concatenate, Literal, ParamSpec, TypeVar
 
 from .audio.reader import Audio
@@ -15,8 +15,10 @@ from .errors import BundleError, OptionError
 from .network.interpreter import thread_count
 from .network.network import Network
 from .options import Options, options_from
-from .results import Segment, Transcript
+from .results import Choice, Segment, Transcript
+from .text.phrases import check_phrases
 from .text.spellings import names_our_keywords
+from .transcription.chooser import choose
 from .transcription.live import Stream
 from .transcription.one_file import open_one_file
 from .transcription.recognizer import SplitRecognizer
@@ -56,6 +58,11 @@ class Model:
             self._opened = {process: _open(*self._origin)}
         return self._opened[process]
 
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """The codes of those that it can be asked for."""
+        return tuple(self._recognizer.ids.languages or ["en"])
+
     def __getstate__(self) -> dict[str, object]:
         # With the checksums, a library that caches by pickle sees when a bundle was replaced.
         checksums = [record.sha256 for record in self._recognizer.manifest.files.values()]
@@ -71,6 +78,15 @@ class Model:
         """As `transcribe`, but lazily: audio is read and decoded as the segments are taken."""
         results = self._recording(audio, options).results()
         return (segment for _, segments in results for segment in segments)
+
+    def choose(
+        self, audio: Audio, phrases: Iterable[str], *, threshold: float = 0.5, **options: object
+    ) -> Choice:
+        """Which of `phrases` is said, if one has at least the probability `threshold`."""
+        recognizer = self._recognizer
+        if not isinstance(recognizer, SplitRecognizer):
+            raise OptionError("a one-file model cannot score phrases; export a split bundle")
+        return choose(recognizer, audio, check_phrases(phrases), threshold, options_from(options))
 
     def stream(self, **options: object) -> Stream:
         """Start live captioning. The keywords are those of `Options`."""

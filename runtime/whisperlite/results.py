@@ -87,6 +87,17 @@ class Transcript:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """`text` is the phrase as it was given, or None when the audio is none of them.
+
+    What `probabilities` lack of 1 is the probability of none.
+    """
+
+    text: str | None
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Caption:
     """One live update. Append `stable` to what is shown; `tentative` replaces the last one.
 

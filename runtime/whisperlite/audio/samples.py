@@ -16,7 +16,7 @@ LOWEST_RATE, HIGHEST_RATE = 1000, 768000
 
 Samples = NDArray[np.float32]
 
-_MAX_CHANNELS = 64
+MAX_CHANNELS = 64
 _LOUDEST = 100  # 40 dB over full scale: no mix clips so far, but integers stored as floats do
 _CANCELLED = 0.05  # of the loudest channel's energy; two unrelated channels keep 0.25 or more
 
@@ -93,7 +93,7 @@ def mono_samples(array: NDArray[Any]) -> Samples:
     checked(samples, "the array")
     if samples.ndim == 1 or not samples.size:
         return samples.ravel()
-    if min(samples.shape) > _MAX_CHANNELS:
+    if min(samples.shape) > MAX_CHANNELS:
         raise AudioError(f"an array of shape {array.shape} has too many channels to be audio")
     return Downmix()(samples.T if samples.shape[0] <= samples.shape[1] else samples)
 

@@ -8,6 +8,7 @@ import logging
 import os
 import signal
 import sys
+from collections import deque
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -20,6 +21,7 @@ COMMANDS = {
     "export": ("turn a Whisper checkpoint into a bundle of TFLite files", "export"),
     "transcribe": ("turn audio into text or subtitles", None),
     "listen": ("caption a microphone or raw PCM as it arrives", "listen"),
+    "serve": ("answer OpenAI's audio API and Wyoming", "serve"),
     "verify": ("compare a bundle with Hugging Face's TensorFlow Whisper", "export"),
     "evaluate": ("score a model on labelled speech", "eval"),
     "bench": ("time draft/verify decoding against plain decoding", "eval"),
@@ -45,11 +47,11 @@ class _Reporter(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._seen: set[str] = set()
+        self._seen: deque[str] = deque(maxlen=1000)
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._seen:
-            self._seen.add(message)
+            self._seen.append(message)
             report(message)
 
 

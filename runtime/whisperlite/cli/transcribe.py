@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +23,7 @@ from ..writers import FORMATS, SUBTITLES, Writer, check_format, render
 from . import report
 from .arguments import add_fields, add_model, given_fields, standard_input
 from .batch import Batch, Job, is_folder, plan
+from .phrases import add_phrases, read_phrases
 from .progress import Progress
 
 _NOT_FLAGS = {"sample_rate", "progress", "on_segment", "cancel"}
@@ -41,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--max-line-width", type=int, metavar="N", help="columns a subtitle line")
     parser.add_argument("--max-line-count", type=int, metavar="N", help="lines a subtitle")
+    add_phrases(parser)
     add_fields(parser, Options, {*vars(Options())} - _NOT_FLAGS)
 
 
@@ -75,6 +80,8 @@ def _checked_batch(args: argparse.Namespace) -> Batch:
     if not args.output_dir and (args.skip_existing or len(args.format) > 1):
         asked = "--skip-existing needs" if args.skip_existing else "several formats need"
         raise OptionError(f"{asked} a folder to write to; add --output-dir")
+    if args.phrases and {*args.format} - {"txt", "json"}:
+        raise OptionError("a chosen phrase has no times; give --format txt or json")
     batch = plan(args.audio, args.format)
     if args.output_dir:
         batch.check_outputs()
@@ -90,6 +97,8 @@ def _unwritten(job: Job, args: argparse.Namespace) -> Job:
 
 def _work(args: argparse.Namespace, jobs: list[Job]) -> int:
     """Returns how many files were transcribed whole."""
+    phrases = read_phrases(args.phrases) if args.phrases else ()
+    handle = partial(_choose, phrases) if phrases else _transcribe
     model, done = load(args.model, args.threads, args.draft), 0
     if args.output_dir:
         args.output_dir.mkdir(parents=True, exist_ok=True)
@@ -100,7 +109,7 @@ def _work(args: argparse.Namespace, jobs: list[Job]) -> int:
             try:
                 with progress.file(index) as update:
                     options = given_fields(args) | {"progress": update}
-                    done += _transcribe(model, job, args, options, progress.print)
+                    done += handle(model, job, args, options, progress.print)
             except AudioError as error:
                 report(error)
     return done
@@ -119,19 +128,41 @@ def _transcribe(
     screen = Writer("txt" if args.output_dir else args.format[0], width, count)
     if not args.output_dir or sys.stdout.isatty():
         options["on_segment"] = lambda segment: show(screen.add(segment))
-    audio: Audio = standard_input() if job.source == "-" else job.source
+    audio = _audio(job)
     if args.full_scores:
         audio = _one_window(audio, job.source, args)
     transcript = model.transcribe(audio, **options)
-    name = os.fsencode(job.source).decode(errors="backslashreplace")
     if not args.output_dir:
-        show(screen.finish(transcript, name))
+        show(screen.finish(transcript, job.name))
         return transcript.complete
     written = True
     for suffix, output in job.outputs.items():
-        text = render(transcript, suffix, max_line_width=width, max_line_count=count, file=name)
+        text = render(transcript, suffix, max_line_width=width, max_line_count=count, file=job.name)
         written &= _write(args.output_dir / output, text)
     return transcript.complete and written
+
+
+def _choose(
+    phrases: tuple[str, ...],
+    model: Model,
+    job: Job,
+    args: argparse.Namespace,
+    options: dict[str, Any],
+    show: Callable[[str], None],
+) -> bool:
+    """Audio that is none of the phrases gives an empty line."""
+    choice = model.choose(_audio(job), phrases, threshold=args.threshold, **options)
+    document = json.dumps({"file": job.name} | asdict(choice), ensure_ascii=False)
+    texts = {"txt": f"{choice.text or ''}\n", "json": f"{document}\n"}
+    if not args.output_dir:
+        show(texts[args.format[0]])
+        return True
+    written = [_write(args.output_dir / path, texts[s]) for s, path in job.outputs.items()]
+    return all(written)
+
+
+def _audio(job: Job) -> Audio:
+    return standard_input() if job.source == "-" else job.source
 
 
 def _write(path: Path, text: str) -> bool:

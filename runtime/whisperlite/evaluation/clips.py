@@ -16,6 +16,7 @@ from ..audio.files import SUFFIXES, is_audio
 from ..audio.reader import read_audio
 from ..audio.samples import Samples
 from ..errors import DataError, first_line
+from ..text.files import read_text
 from ..text.languages import NAMES
 
 _TABLES = ("metadata.csv", "metadata.tsv", "metadata.jsonl")
@@ -73,25 +74,15 @@ def _folder_clips(folder: Path) -> Iterator[Clip]:
         for table in tables:
             yield from _table_clips(table)
         return
-    lines = (line for file in folder.rglob("*.trans.txt") for line in _text(file).splitlines())
+    lines = (line for file in folder.rglob("*.trans.txt") for line in read_text(file).splitlines())
     texts = dict(line.strip().partition(" ")[::2] for line in lines)
     files = sorted(folder.rglob("[!.]*"))
     notes = {file.with_suffix(""): file for file in files if file.suffix.lower() == ".txt"}
     for file in filter(is_audio, files):
         note = notes.get(file) or notes.get(file.with_suffix(""))  # talk.mp3.txt, or talk.txt
         yield Clip(
-            file.name, file, " ".join(_text(note).split()) if note else texts.get(file.stem, "")
+            file.name, file, " ".join(read_text(note).split()) if note else texts.get(file.stem, "")
         )
-
-
-def _text(path: Path) -> str:
-    try:
-        text = path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise DataError(f"{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)")
-    return text
 
 
 def _table_clips(table: Path) -> Iterator[Clip]:
@@ -106,7 +97,7 @@ def _table_clips(table: Path) -> Iterator[Clip]:
 
 
 def _json_rows(table: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(_text(table).split("\n"), 1):
+    for number, line in enumerate(read_text(table).split("\n"), 1):
         try:
             yield from [(number, dict(json.loads(line)))] if line.strip() else []
         except (ValueError, TypeError):
@@ -115,7 +106,7 @@ def _json_rows(table: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def _csv_rows(table: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The header is the first row with a column of files, whichever separator gives it one."""
-    text = _text(table)
+    text = read_text(table)
     for separator in ",;\t|":
         source = io.StringIO(text, newline=None)
         # Common Voice quotes nothing, and a sentence may open with a quotation mark.

@@ -11,7 +11,8 @@ from ..bundle import Manifest
 from ..errors import OptionError
 from .encoder import EncodedAudio
 from .interpreter import GraphFile
-from .state import Branch, Floats, WindowState, stop_if_set
+from .state import Branch, Floats, WindowState
+from .turns import stop_if_set
 
 NO_ATTENTION = (
     "a decoder converted from ONNX gives no attention, which word timestamps and live captions "

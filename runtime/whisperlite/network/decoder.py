@@ -14,8 +14,9 @@ from ..bundle import Manifest
 from .encoder import EncodedAudio
 from .graphs import Caches, Decoded, DecoderGraphs
 from .interpreter import GraphFile
-from .state import Branch, Floats, WindowState, stop_if_set
+from .state import Branch, Floats, WindowState
 from .token_tree import NewToken, TokenTree
+from .turns import before_call, stop_if_set
 
 _TURN_SECONDS = 0.05  # a swap copies megabytes, so it must not happen on every call
 
@@ -42,7 +43,7 @@ class CachedDecoder:
     @contextmanager
     def turn(self, state: CachedState) -> Iterator[DecoderGraphs]:
         """The graphs, with the caches of `state` in them."""
-        stop_if_set(state.cancel)
+        before_call(state.cancel)
         if self._resident_thread != threading.get_ident() and self._holder() not in (None, state):
             time.sleep(max(0.0, self._turn_ends - time.monotonic()))
         with self._lock:

@@ -13,7 +13,8 @@ from .compatibility import check_interpreter
 from .decoder import CachedDecoder
 from .encoder import Encoder
 from .interpreter import GraphFile, Observer
-from .state import Decoder, WindowState, stop_if_set
+from .state import Decoder, WindowState
+from .turns import before_call
 
 
 class Network:
@@ -48,5 +49,5 @@ class Network:
     def listen(
         self, samples: Samples, fit: bool, cancel: threading.Event | None = None
     ) -> WindowState:
-        stop_if_set(cancel)
+        before_call(cancel)
         return self.decoder.open(self.encoder(samples, fit), cancel)

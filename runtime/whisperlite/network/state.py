@@ -10,7 +10,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import CancelledError
 from .encoder import EncodedAudio
 
 Floats = NDArray[np.float32]
@@ -55,8 +54,3 @@ class WindowState(ABC):
 
 class Decoder(Protocol):
     def open(self, audio: EncodedAudio, cancel: threading.Event | None = None) -> WindowState: ...
-
-
-def stop_if_set(cancel: threading.Event | None) -> None:
-    if cancel is not None and cancel.is_set():
-        raise CancelledError("the work was cancelled; clear its `cancel` event to run it again")

@@ -6,11 +6,10 @@ import re
 from typing import NamedTuple
 
 from ..results import Segment
+from ..text.languages import UNSPACED, opens_unspaced
 
 # A line may break at a space, or between the characters of a script that has none.
-_UNSPACED = "\u0e01-\u0e2e\u0e81-\u0eae\u1000-\u102a\u3041-\u30ff\u3400-\u9fff"
-_UNIT = re.compile(rf" ?\S[^\s{_UNSPACED}]*")
-_OPENS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_UNIT = re.compile(rf" ?\S[^\s{UNSPACED}]*")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)[.!?…。！？؟।][\"'”’»)\]」』]*$")
 _CLAUSE_END = re.compile(r"[,;:—–，、；：،؛][\"'”’»)\]」』]*$")
 
@@ -56,7 +55,7 @@ def units_of(segment: Segment) -> list[Unit]:
         for start, end, piece in timed
         if piece.strip()
     ]
-    if units and not (units[0].space or _OPENS_UNSPACED.match(units[0].text)):
+    if units and not (units[0].space or opens_unspaced(units[0].text)):
         units[0] = units[0]._replace(text=" " + units[0].text)
     return units and [*units[:-1], units[-1]._replace(closes_segment=True)]
 

@@ -1,5 +1,6 @@
 """Whisper's language codes and names."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from ..errors import OptionError
@@ -37,6 +38,13 @@ _ALIASES = {
 _CODES = {name: code for code, name in NAMES.items()} | _ALIASES
 
 WITHOUT_SPACES = frozenset({"zh", "ja", "th", "lo", "my", "yue"})
+# The characters of those languages before which a line may break.
+UNSPACED = "\u0e01-\u0e2e\u0e81-\u0eae\u1000-\u102a\u3041-\u30ff\u3400-\u9fff"
+
+
+def opens_unspaced(text: str) -> bool:
+    """Whether it follows earlier text with no space between."""
+    return bool(re.match(f"[{UNSPACED}]", text))
 
 
 def language_code(language: str) -> str:

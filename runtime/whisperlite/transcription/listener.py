@@ -20,7 +20,7 @@ _LONG_LEAD = to_samples(2.0)  # a longer wait for the first voice is heard apart
 _MARGIN = to_samples(0.5)  # left before a voice, and how far a timestamp may be from its speech
 # Whisper mishears a word that starts on the very first sample: on tightly trimmed digits, this
 # much silence before them halves its errors.
-_LEAD_IN, _WORD = to_samples(0.2), to_samples(1.2)
+LEAD_IN, WORD = to_samples(0.2), to_samples(1.2)
 _EDGE = to_samples(0.15)  # a voice this near the start was cut off by it
 _NEAR = to_samples(1.0)
 _LYRIC_TOKENS = 5  # what Whisper invents for a noise is shorter ("Thank you."), or unlikely
@@ -69,7 +69,7 @@ class Listener:
             return lead if activity.has_sound(samples[:lead]) else Outcome(first - _MARGIN)
         if voice is Voice.NONE and not (self._recognizer.judges and activity.has_sound(samples)):
             return Outcome(self._passed_over(samples, last))
-        lead_in = _LEAD_IN if self._starts_abruptly(request, first) else 0
+        lead_in = LEAD_IN if self._starts_abruptly(request, first) else 0
         padded = np.pad(samples, (lead_in, 0)) if lead_in else samples
         context = request.context if voice > Voice.NONE else ()
         asked = replace(request, samples=padded, context=context, survey=survey)
@@ -87,7 +87,7 @@ class Listener:
 
     def _starts_abruptly(self, request: Request, first: int | None) -> bool:
         fitted = self._recognizer.judges and request.options.window == "fit"  # else it is exact
-        is_word = len(request.samples) < min(_WORD, self._recognizer.max_samples - _LEAD_IN)
+        is_word = len(request.samples) < min(WORD, self._recognizer.max_samples - LEAD_IN)
         return is_word and first is not None and first < _EDGE and fitted
 
     @staticmethod

@@ -15,7 +15,7 @@ from ..bundle.manifest import LANGUAGE_BYTES, WINDOW_SIGNATURE
 from ..errors import BundleError, OptionError
 from ..network.compatibility import check_interpreter
 from ..network.interpreter import GraphFile
-from ..network.state import stop_if_set
+from ..network.turns import before_call
 from ..options import Options
 from ..results import Hypothesis
 from ..text.languages import check_languages
@@ -61,8 +61,8 @@ class OneFile(ABC):
         return []
 
     def recognize(self, request: Request) -> Recognition:
+        before_call(request.options.cancel)
         with self._lock:
-            stop_if_set(request.options.cancel)
             sequence = self._generate(request)
         ids = self.ids
         if ids.eot in sequence[1:]:

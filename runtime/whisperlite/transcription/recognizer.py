@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from ..network.state import WindowState
 from ..options import Options
 from ..results import Scores
 from ..text.languages import check_languages
+from ..text.phrases import Spellings
 from .coverage import is_worth_parting, token_places
 from .drafter import Drafter
 from .presence import Judge, is_doubtful
@@ -51,6 +53,10 @@ class SplitRecognizer:
         self.max_context = network.manifest.dims.n_text_ctx // 2 - 1
         self.drafter = Drafter(network, assistant)
 
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self.tokenizer, range(self.ids.eot))
+
     def check(self, options: Options) -> list[str]:
         check_languages(self.ids.languages, options.language, options.languages, options.task)
         n_vocab = self.manifest.dims.n_vocab
@@ -72,7 +78,7 @@ class SplitRecognizer:
     def recognize(self, request: Request) -> Recognition:
         began, options = time.perf_counter(), request.options
         state = self.network.listen(request.samples, options.window == "fit", options.cancel)
-        probs = {} if request.language else self._language_probs(state, options.languages)
+        probs = {} if request.language else self.language_probs(state, options.languages)
         request = replace(request, language=request.language or next(iter(probs)))
         heard = replace(self._best_attempt(request, state), language_probs=probs)
         if self.aligns and not heard.silent:
@@ -154,7 +160,7 @@ class SplitRecognizer:
 
     def detect_language(self, samples: Samples, options: Options) -> dict[str, float]:
         state = self.network.listen(samples, options.window == "fit", options.cancel)
-        return self._language_probs(state, options.languages)
+        return self.language_probs(state, options.languages)
 
     def align(self, request: Request, heard: Recognition, tokens: Sequence[int]) -> list[float]:
         """Boundaries in seconds of the text among `tokens`, in the window that was `heard`."""
@@ -165,13 +171,15 @@ class SplitRecognizer:
         scores = heard.state.alignment(sequence, _audio_rows(request))
         return token_times(scores, len(start), len(text))
 
-    def _language_probs(self, state: WindowState, allowed: Sequence[str]) -> dict[str, float]:
+    def language_probs(
+        self, state: WindowState, allowed: Sequence[str], context: Sequence[int] = ()
+    ) -> dict[str, float]:
         """Most likely first."""
         if not self.ids.languages:
             return {"en": 1.0}
         default = self.manifest.language
         codes = list(dict.fromkeys(allowed or ([default] if default else self.ids.languages)))
-        logits = state.logits([[self.ids.sot]])[0, 0]
+        logits = state.logits([[*context, self.ids.sot]])[0, 0]
         logits = logits[[self.ids.languages[code] for code in codes]]
         probs = np.exp(logits - logsumexp(logits))
         return {codes[i]: float(probs[i]) for i in np.argsort(-probs, kind="stable")}

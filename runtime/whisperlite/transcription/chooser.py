@@ -1,0 +1,101 @@
+"""Which of a closed list of phrases a short recording is, if any."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from itertools import islice
+from numbers import Real
+
+import numpy as np
+
+from ..audio import activity
+from ..audio.reader import Audio, Reader, fill
+from ..audio.samples import SAMPLE_RATE, Samples
+from ..decoding.closed import ClosedSearch
+from ..decoding.filters import Filters
+from ..errors import AudioError, OptionError
+from ..options import Options, with_default_task
+from ..results import Choice
+from ..text.phrases import spoken
+from .listener import LEAD_IN, WORD
+from .recognizer import SplitRecognizer
+
+# The weight of "none of them", against the model's probability of each phrase. On synthetic words
+# and commands and on spoken digits, this is about where a lower one stops gaining right answers.
+_NONE = 0.005
+# A prompt of the phrases settles their spelling ("two", not "too" or "2") and mends near misses.
+# A longer one than this would cost more than a second pass with only the likeliest phrases.
+_PROMPT_TOKENS = 128
+_SURE = math.log(0.3)  # with no prompt, which then makes the second pass needless
+_HOPELESS = 1e-4  # of the least that could be chosen: a phrase so unlikely is not followed further
+
+
+def choose(
+    recognizer: SplitRecognizer,
+    audio: Audio,
+    phrases: tuple[str, ...],
+    threshold: float,
+    options: Options,
+) -> Choice:
+    if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
+        raise OptionError(f"threshold is {threshold!r}; give a number from 0 to 1")
+    options = with_default_task(options, recognizer.manifest.task)
+    recognizer.check(options)
+    tree = recognizer.spellings.tree(phrases)
+    samples = _read(audio, options, recognizer.max_samples)
+    probabilities = dict.fromkeys(phrases, 0.0)
+    if options.vad and not activity.level(samples):
+        return Choice(None, probabilities)
+    state = recognizer.network.listen(samples, options.window == "fit", options.cancel)
+    filters = Filters(recognizer.ids, False, options.suppress_tokens)
+    positions, floor = recognizer.manifest.dims.n_text_ctx, _NONE * threshold * _HOPELESS
+    logprobs = _logprobs(recognizer, ClosedSearch(state, tree, filters, positions, floor), options)
+    total = _NONE + sum(map(math.exp, logprobs.values()))
+    probabilities |= {phrase: math.exp(value) / total for phrase, value in logprobs.items()}
+    best = max(logprobs, key=logprobs.__getitem__, default=None)
+    return Choice(best if best and probabilities[best] >= threshold else None, probabilities)
+
+
+def _read(audio: Audio, options: Options, most: int) -> Samples:
+    reader = Reader(audio, options.sample_rate, options.audio_track, options.start, options.end)
+    with closing(iter(reader)) as blocks:
+        samples = fill(next(blocks), blocks, most + 1)
+    if len(samples) > most:
+        raise AudioError(
+            f"{reader.name} is over {most / SAMPLE_RATE:g} s, the most in which a phrase is "
+            "looked for; give one command, or choose it with start and end"
+        )
+    if reader.damage:
+        raise AudioError(reader.damage.replace(" and was kept", ""))
+    return np.pad(samples, (LEAD_IN, 0)) if len(samples) < min(WORD, most - LEAD_IN) else samples
+
+
+def _logprobs(
+    recognizer: SplitRecognizer, search: ClosedSearch, options: Options
+) -> dict[str, float]:
+    ids = recognizer.ids
+
+    def hint(phrases: Iterable[str]) -> list[int]:
+        """Alike whatever the list's case and punctuation."""
+        bare = map(spoken, islice(phrases, _PROMPT_TOKENS))
+        return recognizer.tokenizer.encode(", ".join(bare) + ".")
+
+    def scored(prompt: Sequence[int]) -> dict[str, float]:
+        context = [ids.sot_prev, *prompt[:_PROMPT_TOKENS]] if prompt else []
+        language = options.language
+        if language is None:  # one word says little of its language, so the list is heard too
+            language = next(
+                iter(recognizer.language_probs(search.state, options.languages, context))
+            )
+        return search.run([*context, *ids.start(language, options.task, timestamps=False)])
+
+    if not recognizer.conditions:
+        return scored([])
+    if len(whole := hint(search.tree.phrase_at.values())) <= _PROMPT_TOKENS:
+        return scored(whole)
+    first = scored([])
+    if not first or max(first.values()) > _SURE:
+        return first
+    return scored(hint(sorted(first, key=first.__getitem__, reverse=True)))

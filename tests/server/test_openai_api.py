@@ -1,0 +1,184 @@
+"""With the official client."""
+
+import http.client
+import json
+import socket
+
+import openai
+import pysubs2
+import pytest
+from openai.types.audio import TranscriptionVerbose
+
+from serving import eventually, serving
+from support import LIGHTS, WEATHER, run, silence, speech, talk, write_audio
+
+
+def transcribe(server, file=LIGHTS, key="secret", **fields):
+    return server.client(key).audio.transcriptions.create(
+        file=file, **{"model": "whisper-1"} | fields
+    )
+
+
+def test_every_response_format(server, model):
+    expected = model.transcribe(WEATHER)
+    assert transcribe(server, WEATHER).text == expected.text
+    assert transcribe(server, WEATHER, response_format="text") == expected.text + "\n"
+    for kind in ("srt", "vtt"):
+        cues = pysubs2.SSAFile.from_string(transcribe(server, WEATHER, response_format=kind), kind)
+        assert [cue.plaintext for cue in cues] == [s.text for s in expected.segments]
+
+
+@pytest.mark.parametrize("levels", [[], ["word"], ["word", "segment"]])
+def test_verbose_json_validates_against_the_clients_types(server, levels):
+    reply = transcribe(server, response_format="verbose_json", timestamp_granularities=levels)
+    checked = TranscriptionVerbose.model_validate(reply.to_dict())
+    assert (checked.language, bool(checked.segments)) == ("english", levels != ["word"])
+    assert [word.word for word in checked.words or []] == (checked.text.split() if levels else [])
+
+
+def test_translations(server):
+    german = speech("multilingual/fleurs-de-000.ogg")
+    reply = server.client().audio.translations.create(
+        file=german, model="whisper-1", response_format="verbose_json"
+    )
+    assert reply.language == "english"
+    assert reply.text != transcribe(server, german).text
+
+
+def test_a_streams_deltas_add_up_to_its_text(server, tmp_path):
+    file = write_audio(tmp_path / "a.wav", talk(1))
+    *deltas, done = transcribe(server, file, stream=True)
+    assert ({event.type for event in deltas}, done.type) == (
+        {"transcript.text.delta"},
+        "transcript.text.done",
+    )
+    assert len(deltas) > 1
+    assert "".join(event.delta for event in deltas) == done.text == transcribe(server, file).text
+    (done,) = transcribe(server, write_audio(file, silence(1)), stream=True)
+    assert done.text == ""
+
+
+def test_models(server, bundle):
+    client = server.client()
+    assert [model.id for model in client.models.list()] == ["whisper-1", bundle().name]
+    assert client.models.retrieve("whisper-1").object == "model"
+    assert "kitchen" in transcribe(server, model=bundle().name).text
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "param"),
+    [
+        ({"model": "other"}, 404, "model"),
+        ({"response_format": "diarized_json"}, 400, "response_format"),
+        ({"temperature": 7}, 400, "temperature"),
+        ({"timestamp_granularities": ["word"]}, 400, "timestamp_granularities"),
+        ({"language": "elvish"}, 400, None),
+        ({"file": ("a.mp3", b"not audio")}, 400, "file"),
+        ({"file": ("a.mp3", b""), "stream": True}, 400, "file"),
+    ],
+)
+def test_errors_have_openais_shape(server, fields, status, param):
+    with pytest.raises(openai.APIStatusError) as raised:
+        transcribe(server, **fields)
+    error = raised.value
+    assert (error.status_code, error.param, error.type) == (status, param, "invalid_request_error")
+    assert error.body["message"]
+
+
+def test_damage_is_told_in_every_format(server, tmp_path):
+    half = "a.wav", write_audio(tmp_path / "a.wav", talk(1)).read_bytes()[:200_000]
+    assert "cut short" in transcribe(server, half).warnings[0]
+    raw = server.client().audio.transcriptions.with_raw_response
+    reply = raw.create(file=half, model="whisper-1", response_format="srt")
+    assert "cut short" in reply.headers["whisperlite-warnings"]
+
+
+def test_a_playlist_opens_nothing(server):
+    with socket.create_server(("127.0.0.1", 0)) as trap:
+        address = f"http://127.0.0.1:{trap.getsockname()[1]}/a.mp3"
+        for target in (address, LIGHTS, f"file:{LIGHTS}"):
+            hls = f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:3,\n{target}\n#EXT-X-ENDLIST\n"
+            concat = f"ffconcat version 1.0\nfile '{target}'\n"
+            for file in (("a.m3u8", hls.encode()), ("a.ffconcat", concat.encode())):
+                with pytest.raises(openai.BadRequestError):
+                    transcribe(server, file)
+        trap.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            trap.accept()
+
+
+def test_the_key_guards_all_but_health(strict):
+    for call in (lambda: transcribe(strict, key="wrong"), strict.client("wrong").models.list):
+        with pytest.raises(openai.AuthenticationError):
+            call()
+    assert "kitchen" in transcribe(strict).text
+    connection = http.client.HTTPConnection("127.0.0.1", strict.port)
+    connection.request("GET", "/health")
+    assert json.load(connection.getresponse()) == {"status": "ok"}
+
+
+def test_size_and_length_have_limits(strict, tmp_path):
+    large = write_audio(tmp_path / "a.wav", silence(17))
+    long = write_audio(tmp_path / "a.flac", silence(21), "flac")
+    for file, code in ((large, "upload_too_large"), (long, "audio_too_long")):
+        with pytest.raises(openai.APIStatusError) as raised:
+            transcribe(strict, file)
+        assert raised.value.code == code
+
+
+HEAD = (
+    b"POST /v1/audio/transcriptions HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer secret\r\n"
+    b"Content-Type: multipart/form-data; boundary=b\r\n"
+)
+PART = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n' + bytes(600_000)
+
+
+@pytest.mark.parametrize(
+    ("sent", "answer"),
+    [
+        (b"", b""),
+        (HEAD, b""),
+        (HEAD + b"Content-Length: 99\r\n\r\n", b"HTTP/1.1 408"),
+        (HEAD + b"Content-Length: 999999999\r\n\r\n", b"HTTP/1.1 413"),
+        (HEAD + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n" % len(PART) + PART, b"HTTP/1.1 413"),
+        (HEAD + b"Content-Length: 4\r\n\r\njunk", b"HTTP/1.1 400"),
+    ],
+    ids=["nothing", "half a head", "no body", "declared size", "undeclared size", "no form"],
+)
+def test_a_client_that_stalls_or_floods_is_refused(strict, sent, answer):
+    with socket.create_connection(("127.0.0.1", strict.port), timeout=30) as connection:
+        connection.sendall(sent)
+        assert connection.recv(12) == answer
+
+
+def test_a_long_file_lets_commands_pass_and_stops_when_its_client_leaves(
+    bundle, long_file, tmp_path
+):
+    other = write_audio(tmp_path / "a.wav", talk(2))
+
+    def is_taken():
+        try:
+            return bool(transcribe(running, other).text)
+        except openai.RateLimitError:
+            return False
+
+    with serving(bundle(), "--max-queue", 0) as running:
+        with transcribe(running, long_file, stream=True) as stream:
+            assert "weather" in next(stream).delta
+            assert "kitchen" in transcribe(running).text
+            assert not is_taken()  # so the long one is still running, and the queue is full
+        assert eventually(is_taken)
+
+
+def test_sigterm_finishes_what_is_in_flight(bundle, tmp_path):
+    with serving(bundle()) as running:
+        stream = transcribe(running, write_audio(tmp_path / "a.wav", talk(4)), stream=True)
+        next(stream)
+        running.process.terminate()
+        assert list(stream)[-1].text.count("kitchen") == 4
+        assert running.process.wait(60) == 0
+
+
+def test_a_port_in_use_gets_one_line(server, bundle):
+    status, _, log = run("serve", "--model", bundle(), "--port", server.port)
+    assert (status, log.count("\n"), "cannot listen" in log) == (1, 1, True)
