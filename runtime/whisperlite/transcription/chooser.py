@@ -25,6 +25,7 @@ from .recognizer import SplitRecognizer
 # The weight of "none of them", against the model's probability of each phrase. On synthetic words
 # and commands and on spoken digits, this is about where a lower one stops gaining right answers.
 _NONE = 0.005
+_NONE_IF_VOICELESS = 0.1  # a prompt makes Whisper hear its words in a noise
 # A prompt of the phrases settles their spelling ("two", not "too" or "2") and mends near misses.
 # A longer one than this would cost more than a second pass with only the likeliest phrases.
 _PROMPT_TOKENS = 128
@@ -46,13 +47,14 @@ def choose(
     tree = recognizer.spellings.tree(phrases)
     samples = _read(audio, options, recognizer.max_samples)
     probabilities = dict.fromkeys(phrases, 0.0)
-    if options.vad and not activity.level(samples):
+    voiceless = options.vad and activity.first_voice(samples) is None
+    if voiceless and not activity.has_sound(samples):
         return Choice(None, probabilities)
     state = recognizer.network.listen(samples, options.window == "fit", options.cancel)
     filters = Filters(recognizer.ids, False, options.suppress_tokens)
     positions, floor = recognizer.manifest.dims.n_text_ctx, _NONE * threshold * _HOPELESS
     logprobs = _logprobs(recognizer, ClosedSearch(state, tree, filters, positions, floor), options)
-    total = _NONE + sum(map(math.exp, logprobs.values()))
+    total = (_NONE_IF_VOICELESS if voiceless else _NONE) + sum(map(math.exp, logprobs.values()))
     probabilities |= {phrase: math.exp(value) / total for phrase, value in logprobs.items()}
     best = max(logprobs, key=logprobs.__getitem__, default=None)
     return Choice(best if best and probabilities[best] >= threshold else None, probabilities)
