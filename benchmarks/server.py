@@ -107,9 +107,10 @@ async def beside_a_file(client: openai.AsyncOpenAI, port: int) -> str:
 
 
 async def load(client: openai.AsyncOpenAI, port: int, process: int, count: int) -> str:
-    """Of 100 requests, 90 are commands, 9 are sentences and one is a minute long."""
+    """Of 100 requests, 90 are commands, 9 are sentences and one is 30 s of a meeting."""
     rng, status = random.Random(0), Path(f"/proc/{process}/status")
-    pools = clips("phrases"), clips("librispeech", "test-other"), clips("meetings")[:3]
+    talkative = [clip for clip in clips("meetings") if len(clip.text.split()) > 20]
+    pools = clips("phrases"), clips("librispeech", "test-other"), talkative
     chosen = [rng.choice(pools[(i % 100 >= 90) + (i % 100 == 99)]) for i in range(count)]
     pending, answered, memory = iter(chosen), list[bool](), []
 

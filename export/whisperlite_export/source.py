@@ -55,7 +55,7 @@ class Source:
                 return None  # an earlier answer was that there is no such file
             raise ExportError(
                 f"{self.name} is not a folder, and the Hub did not deliver its {name} "
-                f"({first_line(error.__cause__ or error)}); check the connection, or try again"
+                f"({first_line(error.__cause__ or error)}); check the name and connection"
             ) from None
         except EntryNotFoundError:
             return None

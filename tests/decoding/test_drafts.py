@@ -135,6 +135,7 @@ def check(target, draft, plain, audio=WEATHER, **options):
     return acceptance, drafted._recognizer.drafter.assistant
 
 
+@pytest.mark.slow
 def test_a_smaller_model_drafts_long_audio_with_its_own_encoder(bundle, base):
     options = {"prompt": "Hello.", "word_timestamps": True}
     acceptance, assistant = check(bundle("openai/whisper-base"), bundle(), base, talk(3), **options)

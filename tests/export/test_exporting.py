@@ -51,6 +51,7 @@ def test_float32_has_the_references_tokens_on_real_speech(bundle):
         ("int8", "model.decoder.layers.1.fc1.weight", 3e-2, "logits"),
     ],
 )
+@pytest.mark.slow
 def test_verify_fails_on_wrong_weights(bundle, tmp_path, precision, weight, size, blamed):
     wrong = bundle(TinyCopy().with_noise(weight, size).save(tmp_path), precision=precision)
     result = verify(wrong, checkpoint=TINY)
@@ -68,6 +69,7 @@ def test_a_failed_check_leaves_the_old_bundle(bundle, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_an_interrupted_export_leaves_the_old_bundle(bundle, tmp_path, stop):
     old = shutil.copytree(bundle(precision="float32"), tmp_path / "tiny")
     command = [*CLI, "export", TINY, "-o", old, "--overwrite"]

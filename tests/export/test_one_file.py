@@ -79,6 +79,7 @@ def test_float32_has_the_split_bundles_tokens(bundle, exact):
         one.transcribe(LIGHTS, beam_size=2)
 
 
+@pytest.mark.slow
 def test_a_short_fixed_language_file_and_its_saved_model(bundle, model, network):
     from whisperlite_export.frameworks import tf
 

@@ -12,7 +12,7 @@ from support import LIGHTS, TINY, tokens
 from whisperlite_export import ExportError
 from whisperlite_export.checkpoint import Checkpoint
 
-# From transformers' convert_openai_to_hf.py, read backwards.
+# With these names, openai-whisper's own model loads the weights strictly.
 OPENAI_NAMES = [
     (r"^model\.", ""), (r"layers", "blocks"), ("fc1", "mlp.0"), ("fc2", "mlp.2"),
     ("final_layer_norm", "mlp_ln"), ("self_attn_layer_norm", "attn_ln"),
@@ -50,6 +50,7 @@ def trained_adapter(folder, **settings):
         {"target_modules": ["q_proj"], "modules_to_save": ["proj_out", "layer_norm"]},
     ],
 )
+@pytest.mark.slow
 def test_a_lora_merges_as_peft_merges_it(settings, tmp_path):
     expected = trained_adapter(tmp_path, **settings).merge_and_unload().state_dict()
     ours = Checkpoint(tmp_path)
@@ -61,6 +62,7 @@ def test_a_lora_merges_as_peft_merges_it(settings, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_a_lora_on_the_tied_table_gives_the_logits_that_it_was_trained_to(tmp_path, network):
     tuned = trained_adapter(tmp_path, target_modules=["q_proj", "embed_tokens", "proj_out"]).eval()
     import torch
@@ -86,6 +88,7 @@ def test_a_lora_on_the_tied_table_gives_the_logits_that_it_was_trained_to(tmp_pa
         ({"base_model_name_or_path": "openai/whisper-base"}, "does not fit its base"),
     ],
 )
+@pytest.mark.slow
 def test_an_adapter_that_cannot_be_merged_is_refused(change, cause, tmp_path):
     trained_adapter(tmp_path, target_modules=["q_proj"])
     config = tmp_path / "adapter_config.json"

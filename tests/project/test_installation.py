@@ -2,11 +2,14 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from checkpoints import TinyCopy
 from support import ROOT, SAMPLES, WEATHER
 from whisperlite.cli import COMMANDS
 
 
+@pytest.mark.slow
 def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(tmp_path):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -47,3 +47,13 @@ def test_every_option_is_in_the_manual(options):
 def test_every_public_name_is_in_the_manual(package):
     manual = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in package.__all__ if not re.search(rf"`{name}\b", manual)] == []
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, name)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert anchor in slugs, (page.name, name, anchor)

@@ -48,6 +48,7 @@ def test_a_stored_bundle_keeps_every_feature(stored):
 
 
 @pytest.mark.parametrize("flags", ["--decoder-layers 0,3", f"--decoder-only {OLD_TARGET}"])
+@pytest.mark.slow
 def test_a_stored_student_drafts_for_old_and_new_teachers(stored, bundle, flags):
     for teacher in (stored(""), bundle()):
         drafted = whisperlite.load(teacher, draft=stored(flags)).transcribe(WEATHER, draft_length=2)

@@ -12,7 +12,6 @@ import shutil
 import signal
 import sys
 import threading
-import unicodedata
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict
@@ -20,6 +19,7 @@ from itertools import islice
 
 import av
 import numpy as np
+from wcwidth import wcwidth
 
 from ..errors import AudioError, first_line
 from ..model import load
@@ -27,7 +27,16 @@ from ..options import Options
 from ..results import Caption
 from .arguments import add_fields, add_model, given_fields, standard_input
 
-_OPTIONS = "language", "languages", "task", "prompt", "vad", "draft_length", "sample_rate"
+_OPTIONS = (
+    "language",
+    "languages",
+    "task",
+    "prompt",
+    "hotwords",
+    "vad",
+    "draft_length",
+    "sample_rate",
+)
 _BLOCK = 1 << 16
 _HEAD = 4096  # bytes that tell a file from PCM: two MP3 frames, or an eighth of a second
 _MAGIC = re.compile(rb"RIFF|RF64|FORM|fLaC|OggS|ID3[\2-\4]\0|\x1aE\xdf\xa3|....ftyp", re.DOTALL)
@@ -160,12 +169,8 @@ class _Screen:
             if self._column > width // 2 and (character == " " or self._column > width - 8):
                 text, self._column = text + "\n", 0
             if self._column or character != " ":
-                text, self._column = text + character, self._column + _cells(character)
+                text, self._column = text + character, self._column + wcwidth(character)
         tentative = "".join(filter(str.isprintable, tentative))
-        while tentative and sum(map(_cells, tentative)) >= width - self._column:
+        while tentative and sum(map(wcwidth, tentative)) >= width - self._column:
             tentative = tentative[1:]
         print(f"\x1b[K{text}\x1b7\x1b[2m{tentative}\x1b[0m\x1b8", end="", flush=True)
-
-
-def _cells(character: str) -> int:
-    return 1 + (unicodedata.east_asian_width(character) in "WF")

@@ -80,9 +80,8 @@ def _folder_clips(folder: Path) -> Iterator[Clip]:
     notes = {file.with_suffix(""): file for file in files if file.suffix.lower() == ".txt"}
     for file in filter(is_audio, files):
         note = notes.get(file) or notes.get(file.with_suffix(""))  # talk.mp3.txt, or talk.txt
-        yield Clip(
-            file.name, file, " ".join(read_text(note).split()) if note else texts.get(file.stem, "")
-        )
+        text = texts.get(file.stem) or (read_text(note) if note else "")
+        yield Clip(file.name, file, " ".join(text.split()))
 
 
 def _table_clips(table: Path) -> Iterator[Clip]:
@@ -172,7 +171,7 @@ def _fetch(path: str) -> Path | bytes:
 
 def _clip(name: str, audio: Path | bytes, row: dict[str, Any]) -> Clip:
     text = next((row[column] for column in _TEXT_COLUMNS if row.get(column)), "")
-    locale = str(row.get("locale") or "").partition("-")[0]
+    locale = str(row.get("locale") or "").strip().lower().partition("-")[0]
     language = row.get("language") or (locale if locale in NAMES else None)
     spoken = language.strip() if isinstance(language, str) else ""
     return Clip(name, audio, " ".join(str(text).split()), spoken or None)

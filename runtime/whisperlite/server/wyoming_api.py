@@ -117,7 +117,7 @@ class Wyoming:
             return Transcript(
                 (await self.service.choose(file, self._phrases, **options)).text or ""
             )
-        result = await self.service.transcribe(file, **command.options)
+        result = await self.service.transcribe(file, timestamps=False, **command.options)
         return Transcript(result.text, language=result.language)
 
 

@@ -11,8 +11,7 @@ from ..results import Segment
 from .lines import balanced, line_counts
 from .units import MID_PHRASE, SENTENCE, Unit, break_cost, units_of
 
-# Milliseconds. The first two are those of Netflix's Timed Text Style Guide.
-_SHORTEST, _LONGEST = 834, 7000
+_SHORTEST, _LONGEST = 834, 7000  # milliseconds on screen: 5/6 s is 20 frames of film
 _LATEST = 1500  # lines too narrow for the speech get shorter cues, rather than ever later ones
 _SILENCE = 2000  # no cue spans one
 _MOST_UNITS = 100  # in a cue, which bounds the search where times say nothing
