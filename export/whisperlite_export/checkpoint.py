@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -66,8 +67,7 @@ class Checkpoint:
         self.tokenizer_source = Source(tokenizer) if tokenizer else None
         self.on_read: Callable[[str], object] = lambda name: None
         self._pt = OpenAIFile(source.path) if source.path and source.path.is_file() else None
-        is_adapter = not source.file("config.json") and source.file(lora.CONFIG)
-        self._adapter = lora.Adapter(source) if is_adapter else None
+        self._adapter = lora.Adapter(source) if _is_adapter(source) else None
         self._base = self._adapter.base() if self._adapter else source
         if self._pt:
             self._base = self.tokenizer_source or Source(self._pt.stock)
@@ -234,3 +234,17 @@ class Checkpoint:
             return [(layer, head) for layer, head in named]
         # Whisper's default. Students often inherit a list that names their teacher's layers.
         return [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
+
+
+def _is_adapter(source: Source) -> bool:
+    if not source.path:
+        return not source.file("config.json")
+    if not source.file(lora.CONFIG):
+        return False
+    if whole := next(filter(None, map(source.file, _WEIGHT_FILES)), None):
+        logging.getLogger("whisperlite").warning(
+            "%s holds an adapter too, which is ignored; move %s away to merge it",
+            source.name,
+            whole.name,
+        )
+    return not whole

@@ -82,6 +82,9 @@ def test_a_local_path_wins(bundle, tmp_path):
     assert locate("base") == locate("hf://openai/whisper-base") == "openai/whisper-base"
     (tmp_path / "base").symlink_to(bundle())
     assert find_bundle("base").resolve() == bundle()
+    (tmp_path / "small").mkdir()
+    with pytest.raises(BundleError, match="local path.*write openai/whisper-small"):
+        find_bundle("small")
 
 
 @pytest.mark.parametrize(

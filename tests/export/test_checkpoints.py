@@ -12,7 +12,7 @@ import whisperlite
 from checkpoints import EMBEDDING, TinyCopy
 from support import TINY, WEATHER, WEATHER_TEXT, talk, tokens, wer
 from whisperlite.bundle import read_manifest
-from whisperlite_export import ExportError, checkpoint, export, source, verify
+from whisperlite_export import ExportError, export, source, verify
 from whisperlite_export.checkpoint import Checkpoint
 
 
@@ -61,7 +61,7 @@ def test_pytorch_weights_load_with_torch_and_name_it_without(bundle, tmp_path, m
     copy = TinyCopy()
     (copy.save(tmp_path, weights=None) / "pytorch_model.bin").touch()
     with monkeypatch.context() as patch, pytest.raises(ExportError, match="pip install torch"):
-        patch.setattr(checkpoint.util, "find_spec", lambda name: None)
+        patch.setattr("importlib.util.find_spec", lambda name: None)
         bundle(tmp_path)
     torch = pytest.importorskip("torch", reason="needs PyTorch")
     torch.save({"code": shutil.copy}, tmp_path / "pytorch_model.bin")

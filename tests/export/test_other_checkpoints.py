@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 import whisperlite
 from checkpoints import TinyCopy
@@ -95,6 +96,19 @@ def test_an_adapter_that_cannot_be_merged_is_refused(change, cause, tmp_path):
     config.write_text(json.dumps(json.loads(config.read_bytes()) | change))
     with pytest.raises(ExportError, match=cause):
         Checkpoint(tmp_path).encoder_id()
+
+
+def test_an_adapter_is_merged_without_pytorch_unless_whole_weights_lie_beside_it(tmp_path, caplog):
+    copy, name = TinyCopy(), "decoder.layers.0.fc1"
+    config = {"peft_type": "LORA", "base_model_name_or_path": TINY, "lora_alpha": 6}
+    copy.files["adapter_config.json"] = config
+    parts = {"A": np.ones((2, 384), "f"), "B": np.ones((1536, 2), "f")}
+    adapter = {f"base_model.model.model.{name}.lora_{k}.weight": v for k, v in parts.items()}
+    save_file(adapter, copy.save(tmp_path, None) / "adapter_model.safetensors")
+    stock = copy.weights[f"model.{name}.weight"]
+    np.testing.assert_allclose(Checkpoint(tmp_path)[f"{name}.weight"], stock + 6)
+    np.testing.assert_allclose(Checkpoint(copy.save(tmp_path))[f"{name}.weight"], stock)
+    assert "adapter too, which is ignored" in caplog.text
 
 
 def test_an_openai_file_gives_the_same_tokens(model, tmp_path):

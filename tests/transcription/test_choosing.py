@@ -71,7 +71,8 @@ def test_a_static_bundle_chooses_too(bundle):
     ("phrases", "cause"),
     [
         ([], "no phrases"),
-        ("stop", "one string"),
+        ("stop", "is a str"),
+        (None, "give a list"),
         (map(str, count()), "too many"),
         (["a" * 201], "200 characters"),
         (["..."], "not words"),

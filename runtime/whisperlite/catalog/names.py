@@ -33,6 +33,11 @@ def find_bundle(name: Name) -> Path:
     """The bundle itself if `name` is one, and else its copy in the cache, made on first use."""
     place = locate(name)
     if isinstance(place, Path) and not (_is_checkpoint(place) or is_zip(place)):
+        if name in SIZES and not (place / MANIFEST).is_file():
+            raise BundleError(
+                f"{name} is a local path that is not a bundle: no {MANIFEST}; write "
+                f"{SIZES[str(name)]} if you mean that size"
+            )
         return place
     from .making import cached_bundle  # a device that only runs bundles need not have a Hub client
 

@@ -42,8 +42,8 @@ def key_of(text: str) -> bytes:
 
 
 def check_phrases(phrases: Iterable[str]) -> tuple[str, ...]:
-    if isinstance(phrases, str | bytes):
-        raise OptionError("phrases is one string; give a list of them")
+    if isinstance(phrases, str | bytes) or not isinstance(phrases, Iterable):
+        raise OptionError(f"phrases is a {type(phrases).__name__}; give a list of strings")
     listed = tuple(islice(phrases, MOST_PHRASES + 1))
     if not 1 <= len(listed) <= MOST_PHRASES:
         found = "too many" if listed else "no"
