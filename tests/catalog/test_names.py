@@ -83,7 +83,7 @@ def test_a_local_path_wins(bundle, tmp_path):
     (tmp_path / "base").symlink_to(bundle())
     assert find_bundle("base").resolve() == bundle()
     (tmp_path / "small").mkdir()
-    with pytest.raises(BundleError, match="local path.*write openai/whisper-small"):
+    with pytest.raises(BundleError, match=r"local path.*write openai/whisper-small"):
         find_bundle("small")
 
 
