@@ -95,7 +95,7 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
     if options.target == TFLITE_2_14 and options.precision == "int8":
         _log.warning(
             "on TFLite 2.14 int8 can be slower than float32, as its XNNPACK takes no dynamic int8 "
-            "layer (about twice as slow on x86); time both with `whisperlite evaluate`"
+            "layer; time both with `whisperlite evaluate`"
         )
     return destination
 
