@@ -10,7 +10,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
-from whisperlite.catalog.names import CHECKPOINT_CONFIGS, HUB, SIZES
+from whisperlite.catalog.names import CHECKPOINT_CONFIGS, as_repository
 from whisperlite.errors import first_line
 
 from .errors import ExportError
@@ -25,7 +25,7 @@ class Source:
         if path.is_file() and path.suffix.lower() != ".pt":
             raise ExportError(f"{name} is a file; give the checkpoint's folder, or a .pt file")
         if self.path is None:
-            self.name = SIZES.get(self.name, self.name.removeprefix(HUB))
+            self.name = as_repository(self.name)
             config = next(filter(None, map(self.file, CHECKPOINT_CONFIGS)), None)
             if config is None:
                 raise self._unreachable("it has no config.json")

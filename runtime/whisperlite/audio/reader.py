@@ -58,8 +58,7 @@ class Reader:
                 f"cannot read audio from a {type(audio).__name__}; give a path, a file opened in "
                 "binary mode or a NumPy array"
             )
-        # Messages quote the name, and go into JSON and logs, which take only Unicode.
-        self.name = os.fsencode(self.name).decode(errors="backslashreplace")
+        self.name = quotable(self.name)
 
     def __iter__(self) -> Generator[Samples, None, None]:
         audio, count = self._audio, 0
@@ -88,6 +87,16 @@ class Reader:
         if count <= self.first:
             cause = self.damage or f"{self.name} lasts {self.seconds:.1f} s"
             raise AudioError(f"start is {self.first / SAMPLE_RATE:g} s, but {cause}")
+
+    def head(self, size: int) -> Samples:
+        """At least the first `size` samples, or all if there are fewer. The rest is not read."""
+        with closing(iter(self)) as blocks:
+            return fill(next(blocks), blocks, size)
+
+    def refuse_damage(self) -> None:
+        """For a caller that has no use for part of a file."""
+        if self.damage:
+            raise AudioError(self.damage.replace(" and was kept", ""))
 
     def _array(self, array: NDArray[Any]) -> Generator[Samples, None, None]:
         check_rate(self._rate, self.name)
@@ -131,9 +140,13 @@ def read_audio(
     """A whole recording as 16 kHz mono float32. A file that is cut short is an error."""
     reader = Reader(audio, sample_rate, audio_track)
     samples = np.concatenate(list(reader))
-    if reader.damage:
-        raise AudioError(reader.damage.replace(" and was kept", ""))
+    reader.refuse_damage()
     return samples
+
+
+def quotable(name: str) -> str:
+    """A path need not be Unicode, and messages, JSON and logs take nothing else."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def fill(buffer: Samples, blocks: Iterator[Samples], size: int) -> Samples:

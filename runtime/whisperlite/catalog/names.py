@@ -73,6 +73,11 @@ def locate(name: Name) -> Path | str:
     return repository
 
 
+def as_repository(name: str) -> str:
+    """What `name` means on the Hub, whatever is on disk."""
+    return SIZES.get(name, name.removeprefix(HUB))
+
+
 def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and path.is_file()
 

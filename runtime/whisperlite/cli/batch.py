@@ -21,11 +21,6 @@ class Job:
     source: str
     outputs: dict[str, Path]
 
-    @property
-    def name(self) -> str:
-        """As Unicode, which a path need not be."""
-        return os.fsencode(self.source).decode(errors="backslashreplace")
-
 
 @dataclass
 class Batch:

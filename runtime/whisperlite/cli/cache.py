@@ -4,7 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
-from ..catalog.names import HUB, SIZES
+from ..catalog.names import as_repository
 from ..catalog.store import Entry, entries, models_folder
 from ..errors import OptionError
 from ..evaluation.tables import table
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _find(name: str) -> Entry:
     """The source may be gone by now, so both readings of the name are tried."""
-    for place in (Path(os.path.expanduser(name)), SIZES.get(name, name.removeprefix(HUB))):
+    for place in (Path(os.path.expanduser(name)), as_repository(name)):
         if (entry := Entry.of(place)) in entries():
             return entry
     raise OptionError(f"{name} is not in the cache; `whisperlite cache` lists what is")

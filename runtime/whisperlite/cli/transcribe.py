@@ -8,13 +8,13 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..audio.features import N_SAMPLES
-from ..audio.reader import Audio, Reader, fill
+from ..audio.reader import Audio, Reader, quotable
 from ..bundle.atomic import write_file
 from ..errors import AudioError, OptionError
 from ..model import Model, load
@@ -98,71 +98,68 @@ def _unwritten(job: Job, args: argparse.Namespace) -> Job:
 def _work(args: argparse.Namespace, jobs: list[Job]) -> int:
     """Returns how many files were transcribed whole."""
     phrases = read_phrases(args.phrases) if args.phrases else ()
-    handle = partial(_choose, phrases) if phrases else _transcribe
     model, done = load(args.model, args.threads, args.draft), 0
     if args.output_dir:
         args.output_dir.mkdir(parents=True, exist_ok=True)
     with closing(Progress([job.source for job in jobs])) as progress:
+        worker = _Worker(model, args, phrases, progress.print)
         for index, job in enumerate(jobs):
             if len(jobs) > 1 and not args.output_dir:
                 report(job.source)
             try:
                 with progress.file(index) as update:
                     options = given_fields(args) | {"progress": update}
-                    done += handle(model, job, args, options, progress.print)
+                    done += worker.handle(job, options)
             except AudioError as error:
                 report(error)
     return done
 
 
-def _transcribe(
-    model: Model,
-    job: Job,
-    args: argparse.Namespace,
-    options: dict[str, Any],
-    show: Callable[[str], None],
-) -> bool:
-    width, count = args.max_line_width, args.max_line_count
-    if width and model._recognizer.aligns and {*args.format} & {*SUBTITLES}:
-        options["word_timestamps"] = True  # cues break at pauses, and start with their first word
-    screen = Writer("txt" if args.output_dir else args.format[0], width, count)
-    if not args.output_dir or sys.stdout.isatty():
-        options["on_segment"] = lambda segment: show(screen.add(segment))
-    audio = _audio(job)
-    if args.full_scores:
-        audio = _one_window(audio, job.source, args)
-    transcript = model.transcribe(audio, **options)
-    if not args.output_dir:
-        show(screen.finish(transcript, job.name))
-        return transcript.complete
-    written = True
-    for suffix, output in job.outputs.items():
-        text = render(transcript, suffix, max_line_width=width, max_line_count=count, file=job.name)
-        written &= _write(args.output_dir / output, text)
-    return transcript.complete and written
+@dataclass(frozen=True)
+class _Worker:
+    """What every file of a batch shares. Each method says whether its job was done whole."""
 
+    model: Model
+    args: argparse.Namespace
+    phrases: tuple[str, ...]
+    show: Callable[[str], None]
 
-def _choose(
-    phrases: tuple[str, ...],
-    model: Model,
-    job: Job,
-    args: argparse.Namespace,
-    options: dict[str, Any],
-    show: Callable[[str], None],
-) -> bool:
-    """Audio that is none of the phrases gives an empty line."""
-    choice = model.choose(_audio(job), phrases, threshold=args.threshold, **options)
-    document = json.dumps({"file": job.name} | asdict(choice), ensure_ascii=False)
-    texts = {"txt": f"{choice.text or ''}\n", "json": f"{document}\n"}
-    if not args.output_dir:
-        show(texts[args.format[0]])
-        return True
-    written = [_write(args.output_dir / path, texts[s]) for s, path in job.outputs.items()]
-    return all(written)
+    def handle(self, job: Job, options: dict[str, Any]) -> bool:
+        audio: Audio = standard_input() if job.source == "-" else job.source
+        return (self._choose if self.phrases else self._transcribe)(job, audio, options)
 
+    def _transcribe(self, job: Job, audio: Audio, options: dict[str, Any]) -> bool:
+        args, name = self.args, quotable(job.source)
+        width, count = args.max_line_width, args.max_line_count
+        if width and self.model._recognizer.aligns and {*args.format} & {*SUBTITLES}:
+            options["word_timestamps"] = True  # cues break at pauses, and start with a word
+        screen = Writer("txt" if args.output_dir else args.format[0], width, count)
+        if not args.output_dir or sys.stdout.isatty():
+            options["on_segment"] = lambda segment: self.show(screen.add(segment))
+        if args.full_scores:
+            audio = _one_window(audio, job.source, args)
+        transcript = self.model.transcribe(audio, **options)
+        if not args.output_dir:
+            self.show(screen.finish(transcript, name))
+            return transcript.complete
+        text_in = partial(render, transcript, max_line_width=width, max_line_count=count, file=name)
+        return self._save(job, text_in) and transcript.complete
 
-def _audio(job: Job) -> Audio:
-    return standard_input() if job.source == "-" else job.source
+    def _choose(self, job: Job, audio: Audio, options: dict[str, Any]) -> bool:
+        """Audio that is none of the phrases gives an empty line."""
+        choice = self.model.choose(audio, self.phrases, threshold=self.args.threshold, **options)
+        document = json.dumps({"file": quotable(job.source)} | asdict(choice), ensure_ascii=False)
+        texts = {"txt": f"{choice.text or ''}\n", "json": f"{document}\n"}
+        if not self.args.output_dir:
+            self.show(texts[self.args.format[0]])
+            return True
+        return self._save(job, texts.__getitem__)
+
+    def _save(self, job: Job, text_in: Callable[[str], str]) -> bool:
+        """Every format is tried, even after one could not be written."""
+        folder = self.args.output_dir
+        written = [_write(folder / path, text_in(suffix)) for suffix, path in job.outputs.items()]
+        return all(written)
 
 
 def _write(path: Path, text: str) -> bool:
@@ -179,8 +176,7 @@ def _one_window(audio: Audio, name: str, args: argparse.Namespace) -> Audio:
     """Logits take 2 MB a token as JSON, so longer audio is refused before it is decoded."""
     is_file = Path(name).is_file()  # a pipe cannot be read again, so all of it is kept
     reader = Reader(audio, track=args.audio_track, start=args.start * is_file, end=args.end)
-    with closing(iter(reader)) as blocks:
-        samples = fill(next(blocks), blocks, N_SAMPLES + 1)
+    samples = reader.head(N_SAMPLES + 1)
     if len(samples) > N_SAMPLES:
         raise AudioError(f"{name} is over 30 s, the most that --full-scores takes; cut it shorter")
     return audio if is_file else samples

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from itertools import islice
 from numbers import Real
 
 import numpy as np
 
 from ..audio import activity
-from ..audio.reader import Audio, Reader, fill
+from ..audio.reader import Audio, Reader
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..decoding.closed import ClosedSearch
 from ..decoding.filters import Filters
@@ -62,15 +61,13 @@ def choose(
 
 def _read(audio: Audio, options: Options, most: int) -> Samples:
     reader = Reader(audio, options.sample_rate, options.audio_track, options.start, options.end)
-    with closing(iter(reader)) as blocks:
-        samples = fill(next(blocks), blocks, most + 1)
+    samples = reader.head(most + 1)
     if len(samples) > most:
         raise AudioError(
             f"{reader.name} is over {most / SAMPLE_RATE:g} s, the most in which a phrase is "
             "looked for; give one command, or choose it with start and end"
         )
-    if reader.damage:
-        raise AudioError(reader.damage.replace(" and was kept", ""))
+    reader.refuse_damage()
     return np.pad(samples, (LEAD_IN, 0)) if len(samples) < min(WORD, most - LEAD_IN) else samples
 
 
