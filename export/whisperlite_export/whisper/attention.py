@@ -62,10 +62,9 @@ def _elastic(g: Graph, mask: Tensor) -> Callable[[Tensor, Cache, Cache], Tensor]
     ones = g.reshape(g.binary("MAXIMUM", g.max(mask, 0), 1.0), 1, 1, -1)
 
     def attend(queries: Tensor, past: Cache, new: Cache) -> Tensor:
-        scores = g.concat([_times_in_place(g, queries, past.keys), _times(g, queries, new.keys)], 2)
-        scores = g.add(scores, mask)
+        scores = g.add(g.concat([_times(g, queries, cache.keys) for cache in (past, new)], 2), mask)
         weights = g.unary("EXP", g.sub(scores, g.max(scores, 2)))
-        attended = _times_in_place(g, weights, g.concat([past.values, new.values], 2))
+        attended = _times(g, weights, g.concat([past.values, new.values], 2))
         return g.div(attended, _times(g, weights, ones))
 
     return attend

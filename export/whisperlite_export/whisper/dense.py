@@ -151,4 +151,4 @@ class NibbleDense(Dense):
         """The chosen `outputs` [rows, k] of each row of `x`, from both tables and without bias."""
         count, size = outputs.shape[1], x.shape[1]
         weights = g.reshape(self.lookup(g, g.reshape(outputs, -1)), -1, count, size)
-        return g.reshape(g.matmul(weights, g.reshape(x, -1, 1, size), transpose_b=True), -1, count)
+        return g.reshape(g.sum(g.mul(weights, g.reshape(x, -1, 1, size)), 2), -1, count)

@@ -30,7 +30,7 @@ class DraftAccount:
         self.credit = 0.0  # seconds
         self.audits = True  # whether to time this window, which costs it two plain rounds
         self._windows = 0
-        self._last_saving = 0.0  # in the last window that was timed
+        self._saving = 0.0  # in the last few windows that were timed
         self._hits = self._misses = 0.0
         self._extra_steps = self._drafted = 0.0
 
@@ -42,10 +42,9 @@ class DraftAccount:
         if self._windows >= TRIAL_WINDOWS and self.credit < 0:
             return False
         self._windows += 1
-        proven = self._windows > TRIAL_WINDOWS and self._last_saving > 0
+        proven = self._windows > TRIAL_WINDOWS and self._saving > 0
         self.audits = not proven or self._windows % _AUDIT_EVERY == 0
         if self.audits:
-            self._last_saving = 0.0
             self._fade(_FADE_A_WINDOW)
         return True
 
@@ -67,9 +66,10 @@ class DraftAccount:
 
     def settle(self, saved: float) -> None:
         self.credit += saved
-        self._last_saving += saved
+        self._saving += saved
 
     def _fade(self, keep: float) -> None:
+        self._saving *= keep
         self._hits *= keep
         self._misses *= keep
         self._extra_steps *= keep

@@ -63,6 +63,7 @@ class DecoderGraphs:
         self._per_token_bias = manifest.audio_bias == "per-token"
         self._bias: Floats = np.zeros(0, np.float32)
         self._capacity = 0
+        self._projected = False  # whether the audio cache still lies in `project`'s outputs
         self._check_manifest()
 
     def _check_manifest(self) -> None:
@@ -78,13 +79,13 @@ class DecoderGraphs:
 
     def start(self, audio: EncodedAudio) -> None:
         """Project the audio into its cache, and empty the text cache."""
-        hidden = self._fit_to(audio, capacity=1)
+        hidden = self._fit_to(audio)
         rows, step, project = len(hidden), self._step, self._project
         if self._static or self._manifest.audio_cache == "int8":  # its scales need every row
             project.run(hidden=hidden[None])
-            for name in project.outputs:
-                step[name][:] = project[name]
+            self._projected = True  # the first call's size is awaited, which saves a resize
             return
+        self.reserve(1, 1)
         calls = math.ceil(rows / PROJECT_ROWS)
         block = math.ceil(rows / calls)
         for begin in range(0, rows, block):
@@ -95,16 +96,18 @@ class DecoderGraphs:
                 step[f"cross_values_{i}"][:, :, part] = project[f"cross_values_{i}"]
 
     def save(self) -> Caches:
+        self.reserve(1, 1)
         names = [*self._project.outputs, *self._cache_shapes("self", self._capacity)]
         return Caches(self._capacity, {name: self._step[name].copy() for name in names})
 
     def restore(self, audio: EncodedAudio, caches: Caches) -> None:
-        self._fit_to(audio, caches.capacity)
+        self._fit_to(audio)
+        self.reserve(caches.capacity, 1)
         for name, tensor in caches.tensors.items():
             self._step[name][:] = tensor
 
-    def _fit_to(self, audio: EncodedAudio, capacity: int) -> Floats:
-        """Choose and size the graphs for this audio. Returns the rows that they take."""
+    def _fit_to(self, audio: EncodedAudio) -> Floats:
+        """Choose the graphs for this audio. Returns the rows that they take."""
         hidden, bias = audio.hidden, audio.bias
         for window, pair in zip(self._static, self._pairs, strict=False):
             spare = len(window.row_sizes) - len(bias)
@@ -113,33 +116,31 @@ class DecoderGraphs:
                 hidden = np.pad(hidden, ((0, spare), (0, 0)))
                 bias = np.pad(bias, (0, spare), constant_values=MASKED)
                 break
-        self._bias, self._capacity = bias, 0
-        shapes = self._cache_shapes("cross", len(bias))
-        if self._per_token_bias:
-            self.reserve(capacity, 1, shapes)
-        else:
-            self.reserve(capacity, 1, shapes | {"audio_bias": (len(bias),)})
-            self._step["audio_bias"][:] = bias
+        self._bias, self._capacity, self._projected = bias, 0, False
         return hidden
 
-    def reserve(self, rows: int, count: int, other_shapes: Shapes | None = None) -> None:
-        """Grow the text cache to `rows`, before a call of `count` tokens."""
+    def reserve(self, rows: int, count: int) -> None:
+        """Size the caches for the audio and `rows` of text, before a call of `count` tokens."""
         if rows <= self._capacity:
             return
         step = self._step
         capacity = math.ceil(rows / _CACHE_STEP) * _CACHE_STEP
         if self._static:
             capacity = self._dims.n_text_ctx
-        shapes = self._cache_shapes("self", capacity)
-        kept = {name: step[name].copy() for name in shapes if self._capacity}
-        step.resize(
-            shapes | self._call_shapes(self._call_size(count), capacity) | (other_shapes or {})
-        )
-        for name in shapes:
+        text = self._cache_shapes("self", capacity)
+        kept = {name: step[name].copy() for name in text if self._capacity}
+        audio = self._cache_shapes("cross", len(self._bias))
+        step.resize(audio | text | self._call_shapes(self._call_size(count), capacity))
+        for name in text:
             step[name][:] = 0  # masked rows are multiplied by zero, which a NaN would survive
         for name, old in kept.items():
             step[name][:, : old.shape[1], : old.shape[2]] = old
-        self._capacity = capacity
+        if not self._per_token_bias:
+            step["audio_bias"][:] = self._bias
+        if self._projected:
+            for name in self._project.outputs:
+                step[name][:] = self._project[name]
+        self._capacity, self._projected = capacity, False
 
     def _cache_shapes(self, name: str, rows: int) -> Shapes:
         heads, size = self._dims.n_text_head, self._dims.head_size
@@ -148,7 +149,8 @@ class DecoderGraphs:
 
     def _call_shapes(self, count: int, capacity: int) -> Shapes:
         shapes = {"tokens": (count,), "positions": (count,), "mask": (count, capacity + count)}
-        return shapes | ({"audio_bias": (count, len(self._bias))} if self._per_token_bias else {})
+        rows = len(self._bias)
+        return shapes | {"audio_bias": (count, rows) if self._per_token_bias else (rows,)}
 
     def decode(self, batch: Sequence[NewToken]) -> Decoded:
         """Compute the tokens, and write them into the text cache."""

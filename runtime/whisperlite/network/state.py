@@ -37,6 +37,7 @@ class WindowState(ABC):
     def __init__(self, audio: EncodedAudio, cancel: threading.Event | None) -> None:
         self.audio = audio
         self.cancel = cancel
+        self._kept: dict[tuple[int, ...], Floats] = {}
 
     @abstractmethod
     def score(self, branches: Sequence[Branch]) -> Floats:
@@ -48,8 +49,16 @@ class WindowState(ABC):
 
     def logits(self, sequences: Sequence[Sequence[int]], last: int = 1) -> Floats:
         """[sequences, last, n_vocab]: what follows each of every sequence's last tokens."""
+        if len(sequences) == last == 1 and (key := tuple(sequences[0])) in self._kept:
+            return self._kept[key][None, None].copy()
         branches = [Branch(tokens, last) for tokens in sequences]
         return self.score(branches).reshape(len(sequences), last, -1)
+
+    def keep(self, *prompts: Sequence[int]) -> Floats:
+        """[prompts, n_vocab], which `logits` then gives again without running the head."""
+        if new := [tuple(prompt) for prompt in prompts if tuple(prompt) not in self._kept]:
+            self._kept.update(zip(new, self.score([Branch(p) for p in new]), strict=True))
+        return np.array([self._kept[tuple(prompt)] for prompt in prompts])
 
 
 class Decoder(Protocol):

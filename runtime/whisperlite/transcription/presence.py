@@ -59,8 +59,7 @@ class Judge:
         """Asked with no earlier text, which would lead it on."""
         ids = self._ids
         prompt = ids.start(language, "transcribe", timestamps=False)
-        logits = state.logits([prompt], len(prompt))[0]
-        at_start, first_word = logits[0], logits[-1]
+        at_start, first_word = state.keep([ids.sot], prompt)
         no_speech = math.exp(float(at_start[ids.no_speech]) - logsumexp(at_start))
         description = logsumexp(first_word[self._marks]) if self._marks else -math.inf
         first_word[[*ids.suppress, *ids.begin_suppress]] = -math.inf

@@ -179,7 +179,7 @@ class SplitRecognizer:
             return {"en": 1.0}
         default = self.manifest.language
         codes = list(dict.fromkeys(allowed or ([default] if default else self.ids.languages)))
-        logits = state.logits([[*context, self.ids.sot]])[0, 0]
+        logits = state.keep([*context, self.ids.sot])[0]
         logits = logits[[self.ids.languages[code] for code in codes]]
         probs = np.exp(logits - logsumexp(logits))
         return {codes[i]: float(probs[i]) for i in np.argsort(-probs, kind="stable")}
@@ -213,7 +213,7 @@ class SplitRecognizer:
         texts = [self.tokenizer.decode(step.token for step in steps).strip() for steps in found]
         hypotheses = tuple(map(make_hypothesis, found, texts, [options] * len(found)))
 
-        at_start = state.logits([[*context, ids.sot]])[0, 0]  # still cached: one row of the head
+        (at_start,) = state.keep([*context, ids.sot])
         logprobs = hypotheses[0].token_logprobs
         scores = Scores(
             token_logprobs=logprobs,
