@@ -41,11 +41,23 @@ def test_the_whole_text_comes_out(base, name, text, errors):
     assert wer(text, base.transcribe(fault(name)).text) <= errors
 
 
-@pytest.mark.parametrize(
-    "name", ["../faults/whispered.flac", "meeting-turns/EN2001a_0000_03.17.flac"]
-)
-def test_whispers_and_short_turns_give_text(base, name):
-    assert base.transcribe(speech(name)).text
+def test_a_whisper_gives_text(base):
+    assert base.transcribe(fault("whispered.flac")).text
+
+
+@pytest.mark.parametrize(("name", "word"), [("a_0000_03.17", "okay"), ("b_0000_22.27", "yeah")])
+def test_a_short_turn_gives_its_word(base, name, word):
+    result = base.transcribe(speech(f"meeting-turns/EN2001{name}.flac"))
+    (segment,) = result.segments
+    assert wer(word, segment.text) == 0
+    assert 0 <= segment.start < segment.end <= result.duration
+
+
+def test_faint_speech_is_heard_the_same_at_any_level(model):
+    audio = read_audio(LIGHTS)
+    faint, fainter = (model.transcribe(audio / factor) for factor in (32, 512))
+    assert "kitchen" in faint.text.lower()
+    assert faint.windows == fainter.windows
 
 
 @pytest.mark.parametrize("timestamps", [False, True])

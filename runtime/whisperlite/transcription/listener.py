@@ -22,6 +22,7 @@ _MARGIN = to_samples(0.5)  # left before a voice, and how far a timestamp may be
 # much silence before them halves its errors.
 LEAD_IN, WORD = to_samples(0.2), to_samples(1.2)
 _EDGE = to_samples(0.15)  # a voice this near the start was cut off by it
+_FAINT = 0.02  # Whisper takes a fainter word for silence more often, and gains nothing above it
 _NEAR = to_samples(1.0)
 _LYRIC_TOKENS = 5  # what Whisper invents for a noise is shorter ("Thank you."), or unlikely
 _LOUD = 0.2  # of the window's level: a sound that could be more of its speech or song
@@ -69,10 +70,11 @@ class Listener:
             return lead if activity.has_sound(samples[:lead]) else Outcome(first - _MARGIN)
         if voice is Voice.NONE and not (self._recognizer.judges and activity.has_sound(samples)):
             return Outcome(self._passed_over(samples, last))
-        lead_in = LEAD_IN if self._starts_abruptly(request, first) else 0
-        padded = np.pad(samples, (lead_in, 0)) if lead_in else samples
         context = request.context if voice > Voice.NONE else ()
-        asked = replace(request, samples=padded, context=context, survey=survey)
+        asked = replace(request, context=context, survey=survey)
+        if gated and self._recognizer.judges and request.options.window == "fit":  # else, exact
+            asked = self._eased(asked)
+        lead_in = len(asked.samples) - len(samples)
         heard = self._recognizer.recognize(asked)
         outcome = Outcome(len(samples), heard, (), len(samples), lead_in, voice)
         if heard.silent or not (heard.hypotheses[0].text or request.prefix):
@@ -85,10 +87,16 @@ class Listener:
             return replace(outcome, missed=activity.voiced_stretches(samples))
         return self._accept(asked, outcome, last)
 
-    def _starts_abruptly(self, request: Request, first: int | None) -> bool:
-        fitted = self._recognizer.judges and request.options.window == "fit"  # else it is exact
-        is_word = len(request.samples) < min(WORD, self._recognizer.max_samples - LEAD_IN)
-        return is_word and first is not None and first < _EDGE and fitted
+    def _eased(self, request: Request) -> Request:
+        """The request in the form that the model hears best."""
+        samples, first = request.samples, request.survey.first
+        if 0 < (level := activity.level(samples)) < _FAINT:
+            samples = (samples - samples.mean()) * np.float32(_FAINT / level)
+        if len(samples) >= min(WORD, self._recognizer.max_samples - LEAD_IN):
+            return replace(request, samples=samples)
+        if first is not None and first < _EDGE:
+            samples = np.pad(samples, (LEAD_IN, 0))
+        return replace(request, samples=samples, timestamps=False)  # they tell nothing of one word
 
     @staticmethod
     def _passed_over(samples: Samples, last: bool) -> int:

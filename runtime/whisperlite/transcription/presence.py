@@ -18,6 +18,8 @@ _DESCRIPTION_MARKS = {b"(", b"[", b"*", b"((", b"[["}
 # Whisper's own tests of a text, at their published values: the options of the same name decide
 # retries, and a user who changes those has not asked for barks to be written down.
 _LEAST_LOGPROB, _MOST_COMPRESSION = -1.0, 2.4
+# The marks together are set against one word of many, so lower odds do not yet rule words out.
+_CLEAR_ODDS = 4
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,24 @@ class Opinion:
         return self.description_odds > 1
 
     def rules_out(self, survey: Survey) -> bool:
-        """Before any text is decoded. Where the two disagree, the surer one wins."""
+        """Before any text is decoded."""
         if survey.voice is Voice.NONE:
             return self.describes or self.no_speech > 0.5
-        outvoted = self.knows_the_language and survey.odds > self.description_odds
-        return self.describes and not outvoted
+        worth_a_try = self.knows_the_language and self.description_odds < _CLEAR_ODDS
+        return self._outvotes(survey) and not worth_a_try
 
-    def rejects(self, voice: Voice, scores: Scores) -> bool:
+    def rejects(self, survey: Survey, scores: Scores) -> bool:
         """The less the detector heard, the more is asked of the model's text."""
-        if voice is Voice.SURE:
+        if survey.voice is Voice.SURE:
             return self.describes and is_doubtful(scores)
-        if voice is Voice.SOME:
+        if survey.voice is Voice.SOME and not self._outvotes(survey):
             return scores.compression_ratio > _MOST_COMPRESSION
         return is_doubtful(scores)
+
+    def _outvotes(self, survey: Survey) -> bool:
+        """Where the model hears a sound and the detector a voice, the surer one wins."""
+        detector_wins = self.knows_the_language and survey.odds > self.description_odds
+        return self.describes and not detector_wins
 
 
 def is_doubtful(scores: Scores) -> bool:

@@ -113,7 +113,7 @@ class SplitRecognizer:
                 attempt = self._attempt(request, state, temperature, [attempt])
             if screened and is_doubtful(_scores(attempt)):
                 opinion = opinion or self._judge.opinion(state, language)
-                if opinion.rejects(voice, _scores(attempt)):
+                if opinion.rejects(request.survey, _scores(attempt)):
                     return replace(attempt, silent=True, described=opinion.describes)
             if attempt.silent or not any(self._faults(attempt, options)):
                 return attempt
