@@ -74,11 +74,7 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
     with staged(destination, options.overwrite) as folder:
         bundle = seal(source, folder, _write_graphs(source, options, folder))
         if options.verify and not all(map(util.find_spec, _REFERENCE_PACKAGES)):
-            _log.warning(
-                "not checked against TensorFlow; to check it, install the `export` extra and run "
-                "`whisperlite verify %s`",
-                shlex.quote(os.fspath(output)),
-            )
+            warn_unchecked(os.fspath(output))
         elif options.verify and source.has_weights:
             _log.info("comparing with TensorFlow Whisper")
             result = compare(bundle, source, [CHECK_CLIP])
@@ -114,6 +110,15 @@ def export_unchecked(checkpoint: Location, folder: Path) -> None:
         source.on_read = note
         _write_split(partial(Layers, source, manifest), folder, source.has_encoder, logging.DEBUG)
     seal(source, folder, manifest)
+
+
+def warn_unchecked(name: str) -> None:
+    _log.warning(
+        "%s was exported but not checked against TensorFlow; to check it, install the `export` "
+        "extra and run `whisperlite verify %s`",
+        name,
+        shlex.quote(name),
+    )
 
 
 def _write_graphs(source: Checkpoint, options: ExportOptions, folder: Path) -> Manifest:

@@ -18,7 +18,7 @@ from .options import Options, options_from
 from .results import Choice, Segment, Transcript
 from .text.phrases import check_phrases
 from .text.spellings import names_our_keywords
-from .transcription.chooser import choose
+from .transcription.chooser import THRESHOLD, choose
 from .transcription.live import Stream
 from .transcription.one_file import open_one_file
 from .transcription.recognizer import SplitRecognizer
@@ -80,7 +80,12 @@ class Model:
         return (segment for _, segments in results for segment in segments)
 
     def choose(
-        self, audio: Audio, phrases: Iterable[str], *, threshold: float = 0.5, **options: object
+        self,
+        audio: Audio,
+        phrases: Iterable[str],
+        *,
+        threshold: float = THRESHOLD,
+        **options: object,
     ) -> Choice:
         """Which of `phrases` is said, if one has at least the probability `threshold`."""
         recognizer = self._recognizer

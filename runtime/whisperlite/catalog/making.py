@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-import shlex
 import shutil
 import zlib
 from contextlib import suppress
@@ -39,18 +37,13 @@ def cached_bundle(place: Path | str, name: str) -> Path:
 
 
 def _export(place: Path | str, folder: Path, name: str) -> None:
-    from whisperlite_export.exporter import export_unchecked
+    from whisperlite_export.exporter import export_unchecked, warn_unchecked
 
     try:
         export_unchecked(place if isinstance(place, Path) else HUB + place, folder)
     except WhisperliteError as error:
         raise BundleError(str(error)) from None
-    logging.getLogger("whisperlite").warning(
-        "%s was exported but not checked against TensorFlow; to check it, install the `export` "
-        "extra and run `whisperlite verify %s`",
-        name,
-        shlex.quote(name),
-    )
+    warn_unchecked(name)
 
 
 def _download(repository: str, folder: Path) -> bool:

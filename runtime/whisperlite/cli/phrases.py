@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..text.files import read_text
 from ..text.phrases import check_phrases
+from ..transcription.chooser import THRESHOLD
 
 
 def add_phrases(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +15,8 @@ def add_phrases(parser: argparse.ArgumentParser) -> None:
         "--phrases", type=Path, metavar="FILE", help="choose among these, one a line, or none"
     )
     parser.add_argument(
-        "--threshold", type=float, default=0.5, metavar="N",
-        help="the probability that a phrase needs (default: 0.5)",
+        "--threshold", type=float, default=THRESHOLD, metavar="N",
+        help="the probability that a phrase needs (default: %(default)s)",
     )  # fmt: skip
 
 

@@ -21,6 +21,8 @@ from ..text.phrases import spoken
 from .listener import LEAD_IN, WORD
 from .recognizer import SplitRecognizer
 
+THRESHOLD = 0.5  # by default, a phrase must be likelier than all else together
+
 # The weight of "none of them", against the model's probability of each phrase. On synthetic words
 # and commands and on spoken digits, this is about where a lower one stops gaining right answers.
 _NONE = 0.005

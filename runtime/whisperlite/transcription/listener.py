@@ -12,6 +12,7 @@ from ..audio import activity
 from ..audio.activity import Stretch, Survey, Voice, to_samples
 from ..audio.samples import SAMPLE_RATE, Samples
 from . import coverage
+from .presence import LEAST_LOGPROB
 from .request import Recognition, Recognizer, Request
 from .segments import Span, split
 from .timing import anchored, parted, placed, trimmed, until
@@ -162,4 +163,4 @@ class Listener:
 
 def _reads_as_lyrics(heard: Recognition, span: Span) -> bool:
     logprobs = heard.hypotheses[0].token_logprobs[span.first + 1 : span.last - 1]
-    return len(logprobs) >= _LYRIC_TOKENS and statistics.fmean(logprobs) > -1
+    return len(logprobs) >= _LYRIC_TOKENS and statistics.fmean(logprobs) > LEAST_LOGPROB

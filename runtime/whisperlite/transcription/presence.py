@@ -17,7 +17,7 @@ from ..text.tokenizer import Tokenizer
 _DESCRIPTION_MARKS = {b"(", b"[", b"*", b"((", b"[["}
 # Whisper's own tests of a text, at their published values: the options of the same name decide
 # retries, and a user who changes those has not asked for barks to be written down.
-_LEAST_LOGPROB, _MOST_COMPRESSION = -1.0, 2.4
+LEAST_LOGPROB, _MOST_COMPRESSION = -1.0, 2.4
 # The marks together are set against one word of many, so lower odds do not yet rule words out.
 _CLEAR_ODDS = 4
 
@@ -54,7 +54,7 @@ class Opinion:
 
 
 def is_doubtful(scores: Scores) -> bool:
-    return scores.avg_logprob < _LEAST_LOGPROB or scores.compression_ratio > _MOST_COMPRESSION
+    return scores.avg_logprob < LEAST_LOGPROB or scores.compression_ratio > _MOST_COMPRESSION
 
 
 class Judge:
