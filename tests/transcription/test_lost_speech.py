@@ -12,7 +12,7 @@ from whisperlite import read_audio
 from whisperlite.audio.activity import Stretch
 from whisperlite.evaluation import load_clips
 from whisperlite.network.encoder import Encoder
-from whisperlite.transcription import coverage
+from whisperlite.transcription import coverage, timing
 from whisperlite.transcription.segments import Span
 from whisperlite.transcription.writing import _lasting
 
@@ -122,6 +122,21 @@ def test_a_segment_starts_and_ends_with_its_speech(base):
     first, second = base.transcribe(fault("cue-before-speech.flac")).segments
     assert first.end < 5.3
     assert second.start == pytest.approx(12.3, abs=0.5)
+
+
+def test_words_that_are_placed_in_silence_do_not_hold_a_segment_open():
+    said = read_audio(LIGHTS)
+    audio = np.concatenate([silence(4), said, silence(4)])
+    everywhere = range(0, len(audio), RATE // 2)
+    span = timing.trimmed(Span(0, 1, 0.0, len(audio) / RATE), audio, everywhere, 0.01)
+    assert (span.start, span.end) == pytest.approx((4, 4 + len(said) / RATE), abs=0.4)
+
+
+def test_a_segment_is_parted_at_a_long_silence_with_a_sound_in_it():
+    word = read_audio(WEATHER)[RATE : 3 * RATE // 2]
+    audio = np.concatenate([word, silence(4), word, silence(1.5), word])
+    spans = timing.parted([Span(0, 2, 0.0, 7.0)], [0, 13 * RATE // 2], audio, lambda _: True)
+    assert [(span.first, span.last) for span in spans] == [(0, 1), (1, 2)]
 
 
 @given(st.lists(st.sampled_from([0.0, 0.2, 1.0, 3.0]), min_size=2))

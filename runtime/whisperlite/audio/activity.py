@@ -79,6 +79,14 @@ def seconds_above(samples: Samples, least: float) -> float:
     return int((_levels(samples) > least).sum()) * CHUNK / SAMPLE_RATE
 
 
+def audible(samples: Samples, least: float) -> Stretch:
+    """From the first sound above `least` to the last, or everything if there is none."""
+    loud = np.flatnonzero(_levels(samples) > least)
+    if not loud.size:
+        return Stretch(0, len(samples))
+    return Stretch(int(loud[0]) * CHUNK, (int(loud[-1]) + 1) * CHUNK)
+
+
 def quietest_point(samples: Samples, start: int) -> int:
     """The middle of the quietest 0.2 s from sample `start` on: a good place to cut."""
     energy = np.square(_levels(samples[start:]))

@@ -112,9 +112,6 @@ class Listener:
         places = heard.token_places
         if request.options.vad:
             spans = anchored(spans, places, len(samples))
-        if request.options.vad and request.timestamps:
-            piece = self._recognizer.tokenizer.piece
-            spans = parted(spans, places, samples, lambda i: piece(tokens[i]).startswith(b" "))
         used = min(len(samples), to_samples(max([covered, *(span.end for span in spans)])))
         spoken = [place for span in spans for place in placed(places, span)]
         checked, settled = spoken and not heard.capped, places[: len(request.prefix)]
@@ -128,6 +125,9 @@ class Listener:
             used = self._before_loud_tail(samples[:used], max(spoken))
         if spans and not last and to_samples(spans[-1].end) < used - _NEAR:
             used = to_samples(spans[-1].end) or used  # the next window takes it at no cost
+        if request.options.vad and request.timestamps:  # only now, as a part may hold guessed words
+            piece = self._recognizer.tokenizer.piece
+            spans = parted(spans, places, samples, lambda i: piece(tokens[i]).startswith(b" "))
         if request.options.vad and outcome.voice > Voice.NONE:
             spans, used = self._voiced(samples, heard, until(spans, used), used)
         return replace(outcome, used=max(used - lead_in, min(_EDGE, outcome.length)), spans=spans)

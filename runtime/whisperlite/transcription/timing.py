@@ -16,7 +16,9 @@ from .segments import Span
 
 _EDGE = to_samples(0.15)  # kept around a voice
 _WORD = to_samples(1.0)  # no word's sound lies further than this from its place
+_SILENCE = to_samples(0.5)  # a shorter one at either end of a segment is left there
 _LONG_PAUSE = to_samples(3.0)  # between two words' places, which no subtitle should span
+_INAUDIBLE = 0.01  # 40 dB under the speech: no word is there, wherever attention puts one
 
 Places = Sequence[int | None]
 
@@ -55,13 +57,18 @@ def parted(
             if after - before < _LONG_PAUSE or not opens_word(index):
                 continue
             middle = (before + after) / 2 / SAMPLE_RATE
-            if span.start < middle < span.end and not activity.has_sound(
-                samples[before + _WORD : after - _WORD]
-            ):
+            if span.start < middle < span.end and _is_pause(samples[before:after]):
                 result.append(span._replace(last=index, end=middle))
                 span = span._replace(first=index, start=middle)
         result.append(span)
     return result
+
+
+def _is_pause(between: Samples) -> bool:
+    """Steady noise all the way from one word to the next, or a long silence on the way."""
+    sound = activity.seconds_above(between, _INAUDIBLE * activity.level(between))
+    is_mostly_silent = len(between) - to_samples(sound) >= _LONG_PAUSE
+    return is_mostly_silent or not activity.has_sound(between[_WORD:-_WORD])
 
 
 def trimmed(span: Span, samples: Samples, places: Sequence[int], faintest: float) -> Span:
@@ -81,5 +88,11 @@ def trimmed(span: Span, samples: Samples, places: Sequence[int], faintest: float
     if end - last > _WORD * 3 // 2:
         voices = activity.voiced_stretches(samples[last:end], faintest)
         finish = last + voices[-1].end if voices else last + _WORD if inner else end
+    spoken = samples[onset:finish]
+    sound = activity.audible(spoken, _INAUDIBLE * activity.level(spoken))
+    if sound.start > _SILENCE:
+        onset += sound.start
+    if len(spoken) - sound.end > _SILENCE:
+        finish -= len(spoken) - sound.end
     start, end = max(start, onset - _EDGE), min(end, finish + _EDGE)
     return span._replace(start=start / SAMPLE_RATE, end=end / SAMPLE_RATE) if start < end else span
