@@ -74,6 +74,7 @@ def test_a_peers_keyword_gets_ours(model, bundle):
 
 
 @pytest.mark.parametrize("conditioned", [False, True])
+@pytest.mark.slow
 def test_hotwords_prompt_every_window(model, monkeypatch, conditioned):
     prompts, recognize = [], SplitRecognizer.recognize
 

@@ -105,6 +105,7 @@ def test_the_runtime_pools_as_the_manifest_says(copy, model):
     assert ours.audio_rows > 2 * usual.audio_rows
 
 
+@pytest.mark.slow
 def test_a_manifest_holds_no_path_yet_verify_finds_a_local_checkpoint(tmp_path, monkeypatch):
     source = TinyCopy().with_decoder_depth(1).save(tmp_path / "private" / "tuned")
     made = export(source, tmp_path / "out", tokenizer=source, precision="float32", verify=False)

@@ -96,6 +96,7 @@ def test_a_mistyped_path_stays_off_the_hub(name, tmp_path):
         locate(name)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_is_exported_again_when_it_or_its_copy_changes(tmp_path):
     folder = TinyCopy().save(tmp_path / "tuned")
     first = find_bundle(folder)

@@ -167,6 +167,7 @@ def test_mel_bands_and_shifted_ids_are_mapped_both_ways(bundle, model, v3_checkp
     assert [assistant.to_draft[t] for t in (400, 50259, 50360, 50365)] == [400, 50259, 50359, 50364]
 
 
+@pytest.mark.slow
 def test_sharing_goes_by_identity_and_not_by_shape(bundle, model, tmp_path):
     tuned = TinyCopy().with_noise("model.encoder.layers.0.fc1.weight", 1e-3).save(tmp_path)
     assert not check(bundle(), bundle(tuned), model)[1].shares_encoder

@@ -119,6 +119,7 @@ def test_a_one_file_model_from_elsewhere_beside_the_reference(bundle, tmp_path):
     assert report["bytes"] == lone.stat().st_size
 
 
+@pytest.mark.slow
 def test_bench_reports_each_draft_length(bundle, tmp_path):
     files = "--json", tmp_path / "r.json", "--plot", tmp_path / "r.png"
     status, output, _ = run(

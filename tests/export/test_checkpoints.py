@@ -41,6 +41,7 @@ def test_bfloat16_in_a_variant_file_transcribes(bundle, tmp_path):
     assert wer(WEATHER_TEXT, model.transcribe(WEATHER).text) < 0.1
 
 
+@pytest.mark.slow
 def test_an_old_fine_tune_with_no_generation_config_or_fast_tokenizer(bundle, model, tmp_path):
     copy = TinyCopy()
     copy.files = {"config.json": copy.config}
@@ -74,6 +75,7 @@ def test_pytorch_weights_load_with_torch_and_name_it_without(bundle, tmp_path, m
 
 
 @pytest.mark.parametrize("shape", ["v3_checkpoint", "english_checkpoint"])
+@pytest.mark.slow
 def test_other_shapes_match_the_reference(bundle, request, shape):
     folder = bundle(request.getfixturevalue(shape), precision="float32")
     assert verify(folder).failures == []
@@ -150,6 +152,7 @@ def test_what_a_checkpoint_says_of_itself_is_read(tmp_path, generation, config, 
     assert (habits.language, habits.task, habits.untrained) == expected
 
 
+@pytest.mark.slow
 def test_and_the_runtime_follows_it(bundle, tmp_path, ids):
     copy = TinyCopy()
     copy.generation["forced_decoder_ids"] = [[1, 50261], [2, 50358], [3, 50363]]

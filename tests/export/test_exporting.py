@@ -17,6 +17,7 @@ from whisperlite_export import ExportError, ExportOptions, export, exporter, ver
 from whisperlite_export.graph import flatbuffer
 
 
+@pytest.mark.slow
 def test_export_checks_itself_and_shows_no_framework_noise(tmp_path):
     status, output, log = run("export", TINY, "-o", tmp_path / "tiny")
     assert (status, output) == (0, "")
@@ -59,6 +60,7 @@ def test_verify_fails_on_wrong_weights(bundle, tmp_path, precision, weight, size
     assert str(result).endswith("FAIL")
 
 
+@pytest.mark.slow
 def test_a_failed_check_leaves_the_old_bundle(bundle, tmp_path, monkeypatch):
     old = shutil.copytree(bundle(precision="float32"), tmp_path / "tiny")
     monkeypatch.setattr(exporter.Layers, "gelu", lambda self, g, x: x)

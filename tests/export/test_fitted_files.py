@@ -153,6 +153,7 @@ def test_other_shapes_say_what_their_split_bundles_do(bundle, tmp_path, shape):
     assert text(result["language"]) == "en"
 
 
+@pytest.mark.slow
 def test_every_command_takes_the_file_alone(bundle, tmp_path):
     file = shutil.copy(next(bundle(**AUDIO).glob("*.tflite")), tmp_path / "alone.tflite")
     assert wer(WEATHER_TEXT, run("transcribe", WEATHER, "--model", file)[1]) < 0.1

@@ -37,6 +37,7 @@ def test_the_text_does_not_depend_on_the_chunks(model):
     assert wer(model.transcribe(audio).text, text) < 0.1
 
 
+@pytest.mark.slow
 def test_no_audio_is_lost_in_trimming(model):
     (clip,) = load_clips(speech("longform"), match="128104")
     audio = clip.read()

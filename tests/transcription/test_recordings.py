@@ -121,6 +121,7 @@ def test_languages_are_detected_limited_forced_and_translated(base):
     assert " the " in base.transcribe(german, task="translate").text
 
 
+@pytest.mark.slow
 def test_one_model_serves_several_threads(model):
     inputs = [WEATHER, TRAIN, LIGHTS, talk(3)] * 2
     with ThreadPoolExecutor(4) as pool:
