@@ -73,6 +73,8 @@ def _openvino(model: str) -> Path:
     if not (programs / "optimum-cli").exists():
         subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
         subprocess.run([programs / "pip", "install", "-q", *_OPTIMUM], check=True)
+        # Whisper needs none, and PyPI's cannot be imported beside a CPU build of torch.
+        subprocess.run([programs / "pip", "uninstall", "-qy", "torchvision"], check=True)
     export = ["export", "openvino", "-m", f"openai/whisper-{model}", "--weight-format", "int8"]
     no_telemetry = os.environ | {"CI": "true"}
     subprocess.run([programs / "optimum-cli", *export, path], check=True, env=no_telemetry)
