@@ -2,6 +2,7 @@ import functools
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import tarfile
@@ -38,6 +39,12 @@ def _own_cache(tmp_path_factory):
     os.environ.setdefault("HF_HOME", HF_HOME)
     os.environ.setdefault("PIP_CACHE_DIR", os.path.expanduser("~/.cache/pip"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_reaches_children():
+    """A shell's background job ignores SIGINT, and the programs it starts would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
