@@ -8,7 +8,7 @@ from pathlib import Path
 from whisperlite.bundle import Bundle, Manifest, write_manifest
 from whisperlite.bundle.contents import read_contents
 from whisperlite.bundle.manifest import Kind
-from whisperlite.network.pooling import POOLING
+from whisperlite.bundle.pooling import POOLING
 
 from .checkpoint import Checkpoint
 from .options import ExportOptions

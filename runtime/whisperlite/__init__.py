@@ -9,10 +9,10 @@ from .errors import (
     OptionError,
     WhisperliteError,
 )
+from .live.stream import Stream
 from .model import Model, load
 from .options import Options
 from .results import Caption, Choice, Hypothesis, Scores, Segment, Transcript, Window, Word
-from .transcription.live import Stream
 from .writers import render
 
 __version__ = "1.0.0"

@@ -10,16 +10,15 @@ from .audio.reader import Audio
 from .audio.samples import SAMPLE_RATE
 from .bundle import ENCODER, open_bundle
 from .catalog import Name, find_bundle, portable_name
+from .commands.chooser import THRESHOLD, choose
 from .decoding.assistant import Assistant
 from .errors import BundleError, OptionError
+from .live.stream import Stream
 from .network.interpreter import thread_count
 from .network.network import Network
 from .options import Options, options_from
 from .results import Choice, Segment, Transcript
-from .text.phrases import check_phrases
 from .text.spellings import names_our_keywords
-from .transcription.chooser import THRESHOLD, choose
-from .transcription.live import Stream
 from .transcription.one_file import open_one_file
 from .transcription.recognizer import SplitRecognizer
 from .transcription.recording import Recording
@@ -91,7 +90,7 @@ class Model:
         recognizer = self._recognizer
         if not isinstance(recognizer, SplitRecognizer):
             raise OptionError("a one-file model cannot score phrases; export a split bundle")
-        return choose(recognizer, audio, check_phrases(phrases), threshold, options_from(options))
+        return choose(recognizer, audio, phrases, threshold, options_from(options))
 
     def stream(self, **options: object) -> Stream:
         """Start live captioning. The keywords are those of `Options`."""

@@ -29,7 +29,11 @@ class Scores:
 
 @dataclass(frozen=True)
 class Segment:
-    """`tokens` include timestamps. `scores` is None for one-file models, which give none."""
+    """A stretch of text with its times.
+
+    `tokens` include timestamps. `scores` is None for one-file models, which give none. `language`
+    is the one that is spoken in it. `speaker` is the channel's number, if channels are kept apart.
+    """
 
     start: float
     end: float
@@ -37,6 +41,8 @@ class Segment:
     tokens: tuple[int, ...]
     words: tuple[Word, ...] = ()
     scores: Scores | None = None
+    language: str | None = None
+    speaker: str | None = None
 
 
 @dataclass(frozen=True)
@@ -101,10 +107,11 @@ class Choice:
 class Caption:
     """One live update. Append `stable` to what is shown; `tentative` replaces the last one.
 
-    `final` says that `stable` ends an utterance.
+    `final` says that `stable` ends an utterance. `words` are those of `stable`, with their times.
     """
 
     stable: str
     tentative: str
     time: float
     final: bool = False
+    words: tuple[Word, ...] = ()

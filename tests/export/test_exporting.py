@@ -9,10 +9,9 @@ import whisperlite
 from checkpoints import TinyCopy
 from support import CLI, SAMPLES, TINY, TRAIN, WEATHER, WEATHER_TEXT, run, speech, tokens, wer
 from whisperlite import DataError, OptionError
-from whisperlite.bundle import read_manifest
+from whisperlite.bundle import pooling, read_manifest
 from whisperlite.bundle.contents import read_contents
 from whisperlite.cli.gpu_analyzer import gpu_objections
-from whisperlite.network import pooling
 from whisperlite_export import ExportError, ExportOptions, export, exporter, verify
 from whisperlite_export.graph import flatbuffer
 

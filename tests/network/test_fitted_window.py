@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import whisperlite
 from support import LIGHTS, WEATHER, silence, tokens, wer
-from whisperlite.network import pooling
+from whisperlite.bundle import pooling
 from whisperlite.network.encoder import Encoder
 from whisperlite.network.interpreter import GraphFile
 

@@ -7,7 +7,6 @@ import numpy as np
 from whisperlite.audio.features import N_SAMPLES, ROW_SAMPLES, ROW_SECONDS
 from whisperlite.bundle import Manifest
 from whisperlite.bundle.manifest import AUDIO_ROWS, LANGUAGE_BYTES, WINDOW_SIGNATURE
-from whisperlite.transcription.presence import LEAST_LOGPROB
 
 from ..graph.ir import Graph, Operand, State, Tensor, as_tensor
 from ..whisper.generate import FREE, prompt_length
@@ -17,7 +16,7 @@ from .loop import Sentence
 from .spelling import Speller
 from .window import Windows, padded
 
-_NO_SPEECH = 0.6  # Whisper's threshold for silence, if the text is unlikely too
+_NO_SPEECH, _LEAST_LOGPROB = 0.6, -1.0  # Whisper's thresholds for silence, which needs both
 _SILENT = -9.0  # decades of power: about one 16-bit step
 _STEADY = 0.4  # decades from the mean level to the peak: noise stays under it, speech far above
 _SCRAP_ROWS = 12  # after the last timestamp, this is the end of the last word
@@ -118,7 +117,7 @@ def _is_silent(g: Graph, sound: Sound, sentence: Sentence, average: Tensor) -> T
     peak = g.reshape(g.max(sound.levels, 1), 1)
     total, rows = (g.reshape(g.sum(x, 1), 1) for x in (g.mul(sound.levels, recorded), recorded))
     steady = g.less(g.sub(peak, g.div(total, g.binary("MAXIMUM", rows, 1.0))), _STEADY)
-    doubtful = g.any(steady, g.less(average, LEAST_LOGPROB))
+    doubtful = g.any(steady, g.less(average, _LEAST_LOGPROB))
     return g.any(g.less(peak, _SILENT), g.all(g.less(_NO_SPEECH, sentence.no_speech), doubtful))
 
 

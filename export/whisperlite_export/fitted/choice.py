@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whisperlite.bundle import SpecialTokens
-from whisperlite.network.graphs import MASKED
+from whisperlite.bundle.manifest import MASKED
 
 from ..checkpoint import Floats
 from ..graph.ir import Graph, Tensor, constant

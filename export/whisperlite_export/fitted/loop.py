@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whisperlite.network.graphs import MASKED
+from whisperlite.bundle.manifest import MASKED
 
 from ..graph.ir import Elastic, Graph, Operand, State, Tensor, as_tensor
 from ..whisper.attention import Cache

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from whisperlite.audio.features import ROW_SECONDS
+from whisperlite.bundle import pooling
 from whisperlite.bundle.manifest import AUDIO_ROWS
-from whisperlite.network import pooling
 
 from ..graph.ir import Elastic, Graph, Operand, Shape, State, Tensor, constant, subgraph
 from ..whisper.attention import Cache

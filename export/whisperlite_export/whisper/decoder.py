@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whisperlite.bundle import Dimensions
-from whisperlite.network.graphs import MAX_TOKENS, PROJECT_ROWS
+from whisperlite.bundle.manifest import MAX_TOKENS, PROJECT_ROWS
 
 from ..graph.ir import Elastic, Graph, Tensor
 from . import int8_attention

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from whisperlite.audio.features import N_FRAMES
-from whisperlite.bundle import Pooling, StaticWindow
-from whisperlite.network import pooling
+from whisperlite.bundle import Pooling, StaticWindow, pooling
 
 from ..graph.ir import Elastic, Graph, Operand, Tensor, constant
 from . import int8_attention

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from whisperlite.bundle import Manifest, SpecialTokens, StaticWindow
-from whisperlite.network.graphs import MASKED
+from whisperlite.bundle.manifest import MASKED
 
 from ..checkpoint import Floats
 from ..graph.ir import Graph, Operand, Tensor

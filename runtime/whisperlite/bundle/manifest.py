@@ -20,6 +20,11 @@ LANGUAGE_BYTES = 4
 
 AUDIO_ROWS = 1500  # Whisper's 30 s
 
+# What a decoder's graphs and their clients agree on.
+MASKED = -1e9  # finite, as infinities do not survive every delegate
+MAX_TOKENS = 64  # in one call of an elastic graph
+PROJECT_ROWS = 250  # in one call for a float cache, which bounds the copy of it
+
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Size = Annotated[int, Meta(ge=1, lt=2**31)]
 Rows = Annotated[int, Meta(ge=1, le=AUDIO_ROWS)]
@@ -90,7 +95,7 @@ class SpecialTokens:
 
 @dataclass(frozen=True)
 class Pooling:
-    """How the padding of a 30 s window is pooled; `network/pooling.py` explains each constant."""
+    """How the padding of a 30 s window is pooled; `pooling.py` explains each constant."""
 
     margin: Annotated[int, Meta(ge=0, le=AUDIO_ROWS)]
     longest_run: Rows

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from ..commands.chooser import THRESHOLD
+from ..commands.phrases import check_phrases
 from ..text.files import read_text
-from ..text.phrases import check_phrases
-from ..transcription.chooser import THRESHOLD
 
 
 def add_phrases(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from ..audio.features import HOP, N_FRAMES, ROW_SAMPLES, LogMel
 from ..audio.samples import Samples
-from ..bundle import Manifest
-from . import pooling
+from ..bundle import Manifest, pooling
 from .interpreter import GraphFile
 
 

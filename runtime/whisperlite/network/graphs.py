@@ -11,14 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..bundle import Manifest
+from ..bundle.manifest import MASKED, MAX_TOKENS, PROJECT_ROWS
 from .encoder import EncodedAudio
 from .interpreter import GraphFile
 from .state import Floats
 from .token_tree import NewToken
 
-MASKED = -1e9  # finite, as infinities do not survive every delegate
-MAX_TOKENS = 64  # in one call of an elastic graph
-PROJECT_ROWS = 250  # in one call for a float cache, which bounds the copy of it
 _CACHE_STEP = 64  # attention costs what the text cache holds, and growing it costs a copy
 TILE = 8  # XNNPACK's kernels work on this many rows at once, so a ninth costs as much as several
 _RESIZE_TOKENS = 5  # resizing a call costs as much as this many more tokens in it

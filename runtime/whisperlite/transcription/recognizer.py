@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +23,6 @@ from ..network.state import WindowState
 from ..options import Options
 from ..results import Scores
 from ..text.languages import check_languages
-from ..text.phrases import Spellings
 from .coverage import is_worth_parting, token_places
 from .drafter import Drafter
 from .presence import Judge, is_doubtful
@@ -52,10 +50,6 @@ class SplitRecognizer:
         self._judge = Judge(self.ids, self.tokenizer)
         self.max_context = network.manifest.dims.n_text_ctx // 2 - 1
         self.drafter = Drafter(network, assistant)
-
-    @cached_property
-    def spellings(self) -> Spellings:
-        return Spellings(self.tokenizer, range(self.ids.eot))
 
     def check(self, options: Options) -> list[str]:
         check_languages(self.ids.languages, options.language, options.languages, options.task)

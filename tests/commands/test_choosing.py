@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 import whisperlite
 from support import LIGHTS, RATE, WEATHER, run, silence, speech, talk
 from whisperlite import AudioError, OptionError
+from whisperlite.commands.chooser import _spellings
+from whisperlite.commands.phrases import key_of
 from whisperlite.evaluation import load_clips
 from whisperlite.network.encoder import Encoder
-from whisperlite.text.phrases import key_of
 
 SAID = "Turn off the lights in the kitchen."
 NEAR = ["turn off", "turn off the lights", "turn on the lights in the kitchen", "stop"]
@@ -36,7 +37,7 @@ def test_case_and_punctuation_change_nothing(model):
 def test_the_keys_of_any_tokens_add_up_to_the_key_of_their_text(model, text):
     recognizer = model._recognizer
     tokens = recognizer.tokenizer.encode(text.lower())
-    assert b"".join(recognizer.spellings.keys[token] for token in tokens) == key_of(text)
+    assert b"".join(_spellings(recognizer).keys[token] for token in tokens) == key_of(text)
 
 
 def test_other_sounds_are_none_unless_the_threshold_is_zero(model):

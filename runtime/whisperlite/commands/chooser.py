@@ -6,20 +6,21 @@ import math
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from numbers import Real
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..audio import activity
 from ..audio.reader import Audio, Reader
 from ..audio.samples import SAMPLE_RATE, Samples
-from ..decoding.closed import ClosedSearch
 from ..decoding.filters import Filters
 from ..errors import AudioError, OptionError
 from ..options import Options, with_default_task
 from ..results import Choice
-from ..text.phrases import spoken
-from .listener import LEAD_IN, WORD
-from .recognizer import SplitRecognizer
+from ..transcription.listener import LEAD_IN, WORD
+from ..transcription.recognizer import SplitRecognizer
+from .closed import ClosedSearch
+from .phrases import Spellings, check_phrases, spoken
 
 THRESHOLD = 0.5  # by default, a phrase must be likelier than all else together
 
@@ -33,19 +34,22 @@ _PROMPT_TOKENS = 128
 _SURE = math.log(0.3)  # with no prompt, which then makes the second pass needless
 _HOPELESS = 1e-4  # of the least that could be chosen: a phrase so unlikely is not followed further
 
+_SPELLINGS: WeakKeyDictionary[SplitRecognizer, Spellings] = WeakKeyDictionary()
+
 
 def choose(
     recognizer: SplitRecognizer,
     audio: Audio,
-    phrases: tuple[str, ...],
+    phrases: Iterable[str],
     threshold: float,
     options: Options,
 ) -> Choice:
+    phrases = check_phrases(phrases)
     if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise OptionError(f"threshold is {threshold!r}; give a number from 0 to 1")
     options = with_default_task(options, recognizer.manifest.task)
     recognizer.check(options)
-    tree = recognizer.spellings.tree(phrases)
+    tree = _spellings(recognizer).tree(phrases)
     samples = _read(audio, options, recognizer.max_samples)
     probabilities = dict.fromkeys(phrases, 0.0)
     voiceless = options.vad and activity.first_voice(samples) is None
@@ -59,6 +63,12 @@ def choose(
     probabilities |= {phrase: math.exp(value) / total for phrase, value in logprobs.items()}
     best = max(logprobs, key=logprobs.__getitem__, default=None)
     return Choice(best if best and probabilities[best] >= threshold else None, probabilities)
+
+
+def _spellings(recognizer: SplitRecognizer) -> Spellings:
+    if recognizer not in _SPELLINGS:
+        _SPELLINGS[recognizer] = Spellings(recognizer.tokenizer, range(recognizer.ids.eot))
+    return _SPELLINGS[recognizer]
 
 
 def _read(audio: Audio, options: Options, most: int) -> Samples:

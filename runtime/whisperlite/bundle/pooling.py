@@ -13,7 +13,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bundle.manifest import AUDIO_ROWS, Pooling
+from .manifest import AUDIO_ROWS, Pooling
 
 # What new exports record. Chosen by KL divergence from the full window, on LibriSpeech train-clean.
 POOLING = Pooling(

@@ -19,11 +19,11 @@ from ..errors import OptionError
 from ..network.cacheless import NO_ATTENTION
 from ..options import Options, with_default_task
 from ..results import Caption
-from . import coverage
-from .history import History
-from .listener import Listener
-from .recognizer import SplitRecognizer
-from .request import Recognition, Recognizer, Request
+from ..transcription import coverage
+from ..transcription.history import History
+from ..transcription.listener import Listener
+from ..transcription.recognizer import SplitRecognizer
+from ..transcription.request import Recognition, Recognizer, Request
 
 _TICK = to_samples(0.4)  # new audio that makes an update worthwhile
 _TICKS_A_CHECK = 3  # a slow device must keep up with these readings, and may skip the others

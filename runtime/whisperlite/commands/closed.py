@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..decoding.filters import Filters
+from ..decoding.scores import logsumexp
 from ..network.graphs import TILE
 from ..network.state import Floats, WindowState
-from ..text.phrases import PhraseTree
-from .filters import Filters
-from .scores import logsumexp
+from .phrases import PhraseTree
 
 _MARGIN = math.log(1000)  # a branch this far behind the best is dropped
 _MOST_MARKS = 2  # in a row

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import OptionError
-from .tokenizer import Tokenizer
+from ..text.tokenizer import Tokenizer
 
 MOST_PHRASES, LONGEST_PHRASE = 10_000, 200
 

@@ -1,0 +1,1 @@
+"""Voice commands: which of a closed set of sentences was said."""
