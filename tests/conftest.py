@@ -2,27 +2,49 @@ import functools
 import io
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tarfile
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from huggingface_hub.constants import HF_HOME
 from hypothesis import settings
 
 import whisperlite
+from bundle_cache import copy_of, fingerprint
 from checkpoints import TinyCopy
-from support import ROOT, TINY, onnx_flags
+from support import ROOT, SAMPLES, TINY, onnx_flags
 from whisperlite.bundle import open_bundle
 from whisperlite.network.network import Network
-from whisperlite_export import export
+from whisperlite_export import ExportOptions, export
 from whisperlite_export.checkpoint import Checkpoint
 
 RELEASE = "72b42d0"
 
+RUNTIME = ROOT / "runtime" / "whisperlite"
+# What decides an exported file. Calibration also runs the model, and so depends on all the runtime.
+EXPORTER = ROOT / "export", RUNTIME / "bundle", RUNTIME / "audio" / "features.py", RUNTIME / "text"
+EXPORT = """
+import pickle, sys, whisperlite_export
+checkpoint, folder, options = pickle.load(sys.stdin.buffer)
+whisperlite_export.export(checkpoint, folder, verify=False, **options)
+"""
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Workers fill the cores between them, so each has one thread unless a test asks for more."""
+    for library in ("OMP", "OPENBLAS"):  # read by workers and their children as they start
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        os.sched_getaffinity = lambda process: {0}  # where the default for `threads` comes from
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,13 +69,35 @@ def _ctrl_c_reaches_children():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def _is_local(value):
+    return isinstance(value, Path) or (isinstance(value, str) and os.path.isabs(value))
+
+
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory):
-    """Exports once for each set of options."""
+    """Gives the folder of an export. Those of Hub checkpoints come from the cache on disk."""
+    sources = {False: fingerprint(*EXPORTER), True: fingerprint(*EXPORTER, RUNTIME, SAMPLES)}
 
     @functools.cache
     def make(checkpoint=TINY, **options):
-        return export(checkpoint, tmp_path_factory.mktemp("bundle"), verify=False, **options)
+        def export_apart(folder):
+            """In another process, which no test has patched."""
+            task = pickle.dumps((checkpoint, folder, options))
+            paths = os.pathsep.join(str(ROOT / part) for part in ("runtime", "export"))
+            environment = os.environ | {"PYTHONPATH": paths}
+            subprocess.run([sys.executable, "-c", EXPORT], input=task, env=environment, check=True)
+
+        folder = tmp_path_factory.mktemp("bundle")
+        named = {key: "samples" if value == SAMPLES else value for key, value in options.items()}
+        if not any(map(_is_local, (checkpoint, *named.values()))):
+            defaults = vars(ExportOptions())
+            changed = {key: value for key, value in named.items() if value != defaults.get(key)}
+            if "target" in named:  # its default depends on the other options
+                changed["target"] = named["target"]
+            key = checkpoint, sorted(changed.items()), sources["calibration" in options]
+            with suppress(subprocess.CalledProcessError):  # the export below raises the real error
+                return copy_of(key, export_apart, folder)
+        return export(checkpoint, folder, verify=False, **options)
 
     return make
 
@@ -75,7 +119,7 @@ def base(bundle):
 
 @pytest.fixture(scope="session")
 def network(bundle):
-    return Network(open_bundle(bundle()), 2)
+    return Network(open_bundle(bundle()), 1)
 
 
 @pytest.fixture(scope="session")
@@ -146,9 +190,10 @@ def released(tmp_path_factory):
 def stored(released, tmp_path_factory):
     @functools.cache
     def export(flags):
-        folder = tmp_path_factory.mktemp("format-1")
+        key = RELEASE, flags.replace(str(ROOT), ""), fingerprint(SAMPLES)
         flags = flags.replace("ONNX", " ".join(onnx_flags())) if "ONNX" in flags else flags
-        released("-m", "whisperlite", "export", TINY, "-o", folder, "--no-verify", *flags.split())
+        command = "-m", "whisperlite", "export", TINY, "--no-verify", *flags.split(), "-o"
+        folder = copy_of(key, lambda to: released(*command, to), tmp_path_factory.mktemp("stored"))
         assert json.loads((folder / "manifest.json").read_bytes())["format"] == 1
         return folder
 
