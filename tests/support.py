@@ -1,15 +1,20 @@
 """Speech, commands and comparisons that many tests use."""
 
+import logging
 import os
+import signal
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import av
 import numpy as np
 import pytest
 
-from whisperlite import read_audio
+from whisperlite import cli, read_audio
 from whisperlite.evaluation.metrics import compare
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -66,6 +71,56 @@ def talk(repeats):
 
 
 def run(*arguments, **options):
+    """Runs a `whisperlite` command, and returns its status, its output and its log.
+
+    It runs in this process, unless there are `options` for a new one, such as `input` or `env`.
+    """
+    if options:
+        return spawn(*arguments, **options)
+    with _restoring_process(), _captured("stdout", 1) as output, _captured("stderr", 2) as log:
+        try:
+            status = cli.main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code or 0
+    return status, output[0], log[0]
+
+
+@contextmanager
+def _restoring_process():
+    """Undoes what a command sets up for its whole process."""
+    logger = logging.getLogger("whisperlite")
+    before = logger.handlers[:], logger.propagate, logger.level
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        logger.handlers, logger.propagate = before[:2]
+        logger.setLevel(before[2])
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _captured(name, descriptor):
+    """Yields a list that ends up holding all that Python or native code wrote to the stream."""
+    text, saved = [], os.dup(descriptor)
+    settings = {"encoding": "utf-8", "errors": "backslashreplace", "closefd": False}
+    with tempfile.TemporaryFile() as file:
+        os.dup2(file.fileno(), descriptor)
+        stream = open(descriptor, "w", buffering=1, **settings)  # noqa: SIM115  (loggers keep it)
+        try:
+            with mock.patch.object(sys, name, stream):
+                yield text
+        finally:
+            stream.flush()
+            os.dup2(saved, descriptor)
+            os.close(saved)
+        file.seek(0)
+        text.append(file.read().decode())
+
+
+def spawn(*arguments, **options):
+    """As `run`, but always in a new process."""
     command = [*CLI, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, timeout=600, **options)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
