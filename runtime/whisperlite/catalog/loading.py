@@ -1,0 +1,127 @@
+"""Loading a model by name, and opening it again in another process."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..bundle import ENCODER, Bundle, open_bundle
+from ..decoding.assistant import Assistant
+from ..errors import BundleError, OptionError
+from ..model import Model
+from ..network.interpreter import thread_count
+from ..network.network import Network
+from ..text.spellings import names_our_keywords
+from ..transcription.one_file import open_one_file
+from ..transcription.recognizer import SplitRecognizer
+from ..transcription.request import Recognizer
+from .names import HUB, Name, find_bundle, portable_name
+
+
+@names_our_keywords
+def load(path: Name, threads: int | None = None, draft: Name | None = None) -> Model:
+    """Open a model: a bundle, or a size, a checkpoint or a Hub name, which goes through the cache.
+
+    `threads` defaults to the usable cores. `draft` is a second model.
+    """
+    arguments = Arguments(path, threads, draft)
+    bundles = _find_bundles(arguments)
+    opener = Opener(arguments.portable(), [_fingerprint(bundle) for bundle in bundles])
+    opener.keep(_open(arguments, *bundles))
+    return Model(opener)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Those of `load`. Pickles hold them, so a new field needs a default."""
+
+    path: Name
+    threads: int | None
+    draft: Name | None
+
+    @property
+    def names(self) -> list[Name]:
+        return [self.path] if self.draft is None else [self.path, self.draft]
+
+    def portable(self) -> Arguments:
+        """The same, with names that hold in any working directory."""
+        draft = None if self.draft is None else portable_name(self.draft)
+        return replace(self, path=portable_name(self.path), draft=draft)
+
+
+class Opener:
+    """Returns this process's recognizer, and opens the model once in each process that asks.
+
+    An interpreter cannot be pickled, and its threads do not survive a fork. `fingerprints` identify
+    the bundles that were loaded. They also let a library that caches by pickle see a replaced one.
+    """
+
+    def __init__(self, arguments: Arguments, fingerprints: list[list[str]]) -> None:
+        self._arguments, self._fingerprints = arguments, fingerprints
+        # By process id, as a fork may inherit a lock that one of its parent's threads holds.
+        self._locks: dict[int, threading.Lock] = {}
+        self._opened: dict[int, Recognizer] = {}
+
+    @classmethod
+    def from_old_pickle(cls, state: dict[str, Any]) -> Opener:
+        """The first pickles held the arguments, and the checksums of the model's files."""
+        arguments = Arguments(*state["_origin"])
+        exported_anew = str(arguments.path).startswith(HUB)  # by today's exporter
+        return cls(arguments, [] if exported_anew else [state["_checksums"]])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Opener, (self._arguments, self._fingerprints)
+
+    def keep(self, recognizer: Recognizer) -> None:
+        self._opened = {os.getpid(): recognizer}
+
+    def __call__(self) -> Recognizer:
+        if (process := os.getpid()) not in self._opened:
+            with self._locks.setdefault(process, threading.Lock()):
+                if process not in self._opened:
+                    self.keep(self._reopen())
+        return self._opened[process]
+
+    def _reopen(self) -> Recognizer:
+        names, bundles = self._arguments.names, _find_bundles(self._arguments)
+        for name, bundle, expected in zip(names, bundles, self._fingerprints, strict=False):
+            if _fingerprint(bundle)[: len(expected)] != expected:
+                raise BundleError(
+                    f"{name} has changed since the model was loaded, so this process cannot open "
+                    "the same model; load it again"
+                )
+        return _open(self._arguments, *bundles)
+
+
+def _find_bundles(arguments: Arguments) -> list[Bundle]:
+    thread_count(arguments.threads)  # a wrong count is refused before anything is downloaded
+    return [open_bundle(find_bundle(name)) for name in arguments.names]
+
+
+def _fingerprint(bundle: Bundle) -> list[str]:
+    """The checksum of each file, then the defaults that only the manifest holds."""
+    manifest = bundle.manifest
+    checksums = [record.sha256 for record in manifest.files.values()]
+    if bundle.path.is_file():  # a lone file cannot list its own checksum
+        with bundle.path.open("rb") as file:
+            checksums = [hashlib.file_digest(file, "sha256").hexdigest()]
+    return [*checksums, f"{manifest.language} {manifest.task} {manifest.untrained}"]
+
+
+def _open(arguments: Arguments, bundle: Bundle, draft: Bundle | None = None) -> Recognizer:
+    threads = thread_count(arguments.threads)
+    if bundle.manifest.is_one_file:
+        if draft is not None:
+            raise OptionError("a one-file model cannot take a draft; export a split bundle")
+        return open_one_file(bundle, threads)
+    if ENCODER not in bundle.manifest.files:
+        raise BundleError(
+            f"{arguments.path} is a student with no encoder; give it as its teacher's --draft"
+        )
+    network = Network(bundle, threads)
+    if draft is None:
+        return SplitRecognizer(network)
+    return SplitRecognizer(network, Assistant(draft, network, threads))
