@@ -4,7 +4,7 @@ import logging
 import os
 import warnings
 
-from whisperlite.network.interpreter import quiet_native_logs
+from whisperlite.native_logs import quiet_native_logs
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 

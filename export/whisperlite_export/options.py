@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from whisperlite import OptionError
 from whisperlite.audio.features import N_FRAMES
 from whisperlite.bundle.manifest import Precision, Target
+from whisperlite.errors import OptionError
 from whisperlite.options import check_fields, option
 from whisperlite.text.languages import language_code
 
@@ -51,6 +51,9 @@ class ExportOptions:
         "fast", "for one file: our loop, or Hugging Face's", str, choices=("fast", "transformers")
     )
     language: str | None = option(None, "use this language rather than detect one", str)
+    hotwords: Sequence[str] = option(
+        (), "for --input audio: terms that prompt every window", str, many=True
+    )
     saved_model: bool = option(False, "for one file: also keep the float32 SavedModel", bool)
     decoder_only: bool = option(False, "leave the encoder out: a draft for its teacher", bool)
     decoder_layers: Sequence[int] = option(
@@ -116,6 +119,11 @@ class ExportOptions:
                 self.fits_itself and (foreign or self.saved_model or self.seconds is not None),
                 "a file that fits its window takes no --seconds, --graph or --saved-model; "
                 "leave that out",
+            ),
+            (
+                self.hotwords and self.input != "audio",
+                "only a model that takes audio stores --hotwords; add --single-file --input audio, "
+                "or give them when you transcribe",
             ),
             (one and self.student, "a student is a split bundle; leave --single-file out"),
             (calibrated and not self.calibration, "full-int8 needs speech; add --calibration DATA"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from pathlib import Path
 
-from whisperlite.network.interpreter import quiet_native_logs
+from whisperlite.native_logs import quiet_native_logs
 
 
 def quantize_weights(path: Path, op: str, scope: str, bits: int, block: int | None = None) -> None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from whisperlite import Options
 from whisperlite.audio.features import N_SAMPLES
 from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.bundle import Manifest
@@ -19,6 +18,16 @@ from .frameworks import (
     tf,
     transformers,
 )
+
+
+class Decoding(Protocol):
+    """The transcription options that the reference honours."""
+
+    @property
+    def task(self) -> str: ...
+
+    @property
+    def beam_size(self) -> int: ...
 
 
 class _Weights(Mapping[str, Floats]):
@@ -88,7 +97,7 @@ class Reference:
         self.model.generation_config.forced_decoder_ids = forced
         return self.model.generate(features, **settings)
 
-    def transcriber(self, options: Options) -> Callable[[Samples, str | None], tuple[str, str]]:
+    def transcriber(self, options: Decoding) -> Callable[[Samples, str | None], tuple[str, str]]:
         """For scoring. This `generate` has no seeking, so audio is cut every 30 s."""
         codes = {token: code for code, token in self.ids.languages.items()}
 

@@ -11,30 +11,26 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm import tqdm
 
-from whisperlite import Options, read_audio
-from whisperlite.audio.features import HOP, N_SAMPLES, ROW_SAMPLES
+from whisperlite.audio.features import HOP, N_SAMPLES, ROW_SAMPLES, LogMel
+from whisperlite.audio.reader import read_audio
 from whisperlite.audio.samples import Samples
 from whisperlite.bundle import Bundle, open_bundle
+from whisperlite.bundle.manifest import LANGUAGE_BYTES, WINDOW_SIGNATURE
 from whisperlite.catalog import find_bundle
-from whisperlite.decoding.filters import Filters
-from whisperlite.decoding.search import Search, sample
 from whisperlite.evaluation.tables import table
+from whisperlite.network.compatibility import check_interpreter
 from whisperlite.network.encoder import EncodedAudio
-from whisperlite.network.interpreter import thread_count
+from whisperlite.network.interpreter import GraphFile, thread_count
 from whisperlite.network.network import Network
-from whisperlite.transcription.drafter import Drafter
-from whisperlite.transcription.one_file import OneFile, open_one_file
-from whisperlite.transcription.request import Request
 
 from .checkpoint import Checkpoint, Floats
+from .greedy import decode_greedily, likeliest_language
 from .options import Location
 
 if TYPE_CHECKING:
     from .reference import Reference
 
 CHECK_CLIP = Path(__file__).with_name("synthetic-check.mp3")
-
-_MOST_TOKENS = 128
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class Differences:
     standard deviation of the difference over that of the reference. `margin` is the most
     by which the reference, given the bundle's tokens so far, preferred another token: at 0 both
     decode to the same tokens. `fitted` is that margin for the path that users run: the fitted
-    window, timestamps and the model's own draft.
+    window, with timestamps.
     """
 
     mel: float | None = None
@@ -126,6 +122,38 @@ def compare(bundle: Bundle, checkpoint: Checkpoint, audio: Sequence[Location]) -
     return Verification(checks, _SCREENED if screened else TOLERANCES[manifest.precision])
 
 
+class _OneFile:
+    """A one-file model, called as an app calls it."""
+
+    def __init__(self, bundle: Bundle, threads: int) -> None:
+        check_interpreter(bundle)
+        self._manifest = bundle.manifest
+        self._takes_audio = bundle.manifest.kind == "audio-file"
+        self.log_mel = LogMel(bundle.read_vocabulary()[0])
+        file = GraphFile(bundle.graph_files[0], threads)
+        self._graph = file.signature(WINDOW_SIGNATURE if self._takes_audio else None)
+
+    def generate(self, samples: Samples) -> tuple[str, list[int]]:
+        """Return the language, and the tokens after the prompt."""
+        graph, ids = self._graph, self._manifest.tokens
+        if self._takes_audio:
+            graph.run(
+                audio=np.pad(samples, (0, N_SAMPLES - len(samples)))[None],
+                language=np.zeros((1, LANGUAGE_BYTES), np.int32),
+                task=np.array([self._manifest.task == "translate"], np.int32),
+                timestamps=np.zeros(1, np.int32),
+            )
+        else:
+            (name,) = graph.inputs
+            graph.run(**{name: self.log_mel(samples, graph.shape(name)[2])[None]})
+        output = "tokens" if self._takes_audio else next(iter(graph.outputs))
+        sequence = graph.read(output).ravel().tolist()
+        if ids.eot in sequence[1:]:
+            sequence = sequence[: sequence.index(ids.eot, 1) + 1]
+        named = (code for code, token in ids.languages.items() if token in sequence[:3])
+        return next(named, "en"), [token for token in sequence if token <= ids.eot]
+
+
 class _Checker:
     """The bundle decodes greedily; the reference then scores those tokens in one pass."""
 
@@ -133,9 +161,9 @@ class _Checker:
         from .reference import Reference
 
         self._manifest, threads = bundle.manifest, thread_count(None)
-        self._model: OneFile | Network
+        self._model: _OneFile | Network
         if bundle.manifest.is_one_file:
-            self._model = open_one_file(bundle, threads)
+            self._model = _OneFile(bundle, threads)
         else:
             self._model = Network(bundle, threads)
         self._reference: Reference = Reference(checkpoint)
@@ -148,10 +176,7 @@ class _Checker:
         if isinstance(self._model, Network):
             language, tokens, logits, encoder = self._run_split(self._model, samples, hidden)
         else:
-            heard = self._model.recognize(
-                Request(samples, Options(task=self._manifest.task), None, False)
-            )
-            language, tokens = heard.language, list(heard.hypotheses[0].tokens)
+            language, tokens = self._model.generate(samples)
 
         prompt = ids.start(language, self._manifest.task, timestamps=False)
         expected = reference.logits(hidden, [*prompt, *tokens[:-1]])[len(prompt) - 1 :]
@@ -167,17 +192,13 @@ class _Checker:
         return ClipCheck(name, differences, len(tokens), int((margins == 0).sum()))
 
     def _fitted_margin(self, samples: Samples, hidden: Floats, language: str) -> float | None:
-        """Of the first attempt, so that a retry on the full window cannot hide a fault."""
+        """Return the margin on the fitted window, with no retry that could hide a fault."""
         network, ids = self._model, self._manifest.tokens
         if not (isinstance(network, Network) and network.has_encoder):
             return None
         task, timed = self._manifest.task, "timestamps" not in self._manifest.untrained
-        prompt, filters = ids.start(language, task, timed), Filters(ids, timed)
-        request = Request(samples, Options(draft_length=4, task=task), language, timed)
-        state = network.listen(samples, fit=True)
-        search = Search(state, prompt, (), filters, self._limit(prompt), request.options)
-        rounds = Drafter(network, None).rounds(request, search, None)
-        tokens = [step.token for step in sample(search, 0.0, (), rounds)]
+        prompt = ids.start(language, task, timed)
+        tokens, _ = decode_greedily(network.listen(samples, fit=True), self._manifest, prompt)
         expected = self._reference.logits(hidden, [*prompt, *tokens[:-1]])[len(prompt) - 1 :]
         expected = expected.copy()
         expected[:, [*ids.suppress, *ids.control, ids.no_timestamps]] = -math.inf
@@ -186,9 +207,6 @@ class _Checker:
             row.max() - row[t] for row, t in zip(expected, tokens, strict=True) if t <= ids.eot
         )
         return float(max(margins, default=math.inf))
-
-    def _limit(self, prompt: Sequence[int]) -> int:
-        return min(_MOST_TOKENS, self._manifest.dims.n_text_ctx - len(prompt))
 
     def _run_split(
         self, network: Network, samples: Samples, hidden: Floats
@@ -200,13 +218,9 @@ class _Checker:
             audio, rows = network.encoder(samples, fit=False), -(-len(samples) // ROW_SAMPLES)
             error = _relative(audio.hidden[:rows], hidden[:rows])
         state = network.decoder.open(audio)
-        first = state.logits([[ids.sot]])[0, 0]
-        language = max(ids.languages, key=lambda code: first[ids.languages[code]], default="en")
+        language = likeliest_language(state, ids)
         prompt = ids.start(language, self._manifest.task, timestamps=False)
-        options = Options(full_scores=True)
-        search = Search(state, prompt, (), Filters(ids, False), self._limit(prompt), options)
-        steps = sample(search, 0.0, ())
-        tokens, logits = [step.token for step in steps], np.array([step.raw for step in steps])
+        tokens, logits = decode_greedily(state, self._manifest, prompt)
         return language, tokens, logits, error
 
 

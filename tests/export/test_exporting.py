@@ -12,8 +12,9 @@ from whisperlite import DataError, OptionError
 from whisperlite.bundle import pooling, read_manifest
 from whisperlite.bundle.contents import read_contents
 from whisperlite.cli.gpu_analyzer import gpu_objections
-from whisperlite_export import ExportError, ExportOptions, export, exporter, verify
+from whisperlite_export import ExportError, ExportOptions, export, verify
 from whisperlite_export.graph import flatbuffer
+from whisperlite_export.whisper.layers import Layers
 
 
 @pytest.mark.slow
@@ -62,7 +63,7 @@ def test_verify_fails_on_wrong_weights(bundle, tmp_path, precision, weight, size
 @pytest.mark.slow
 def test_a_failed_check_leaves_the_old_bundle(bundle, tmp_path, monkeypatch):
     old = shutil.copytree(bundle(precision="float32"), tmp_path / "tiny")
-    monkeypatch.setattr(exporter.Layers, "gelu", lambda self, g, x: x)
+    monkeypatch.setattr(Layers, "gelu", lambda self, g, x: x)
     with pytest.raises(ExportError, match="differs from its checkpoint"):
         export(TINY, old, overwrite=True)
     assert list(tmp_path.iterdir()) == [old]
@@ -162,8 +163,8 @@ def test_a_short_window_pools_in_the_graph_as_the_runtime_does(bundle, exact):
     assert ours.token_logprobs == pytest.approx(elastic.token_logprobs, abs=1e-3)
 
 
-def test_full_int8_leaves_no_dense_layer_or_convolution_in_float(bundle, caplog):
-    folder = bundle(precision="full-int8", calibration=SAMPLES)
+def test_full_int8_leaves_no_dense_layer_or_convolution_in_float(tmp_path, caplog):
+    folder = export(TINY, tmp_path, precision="full-int8", calibration=SAMPLES, verify=False)
     assert "too little to calibrate on" in caplog.text
     contents = [read_contents(file) for file in folder.glob("*.tflite")]
     for op in ("FULLY_CONNECTED", "CONV_2D"):

@@ -6,10 +6,8 @@ import ctypes
 import mmap
 import os
 import sys
-import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module, util
 from pathlib import Path
 from typing import Any
@@ -19,17 +17,15 @@ from numpy.typing import NDArray
 
 from ..bundle.folder import AGAIN
 from ..errors import BundleError, OptionError, first_line
+from ..native_logs import quiet_native_logs as quiet_native_logs
 
 Observer = Callable[["Signature"], None]
 
-_stderr_lock = threading.RLock()
 _interpreters: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _after_fork() -> None:
     """An inherited interpreter is never freed: it would wait for threads that were not copied."""
-    global _stderr_lock
-    _stderr_lock = threading.RLock()
     for interpreter in _interpreters:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(interpreter))
 
@@ -53,19 +49,6 @@ def thread_count(threads: int | None) -> int:
     if not 1 <= threads <= 256:
         raise OptionError(f"threads is {threads}; give a number from 1 to 256")
     return threads
-
-
-@contextmanager
-def quiet_native_logs() -> Iterator[None]:
-    """TFLite and TensorFlow write banners straight to descriptor 2, with no switch for it."""
-    with _stderr_lock, open(os.devnull, "wb") as null:
-        saved = os.dup(2)  # if it was closed, `null` has just taken its number
-        os.dup2(null.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(saved, 2)
-            os.close(saved)
 
 
 class Signature:
