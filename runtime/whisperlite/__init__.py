@@ -1,6 +1,7 @@
 """Whisper speech recognition on LiteRT, with no TensorFlow."""
 
 from .audio.reader import read_audio
+from .catalog.loading import load
 from .errors import (
     AudioError,
     BundleError,
@@ -10,7 +11,7 @@ from .errors import (
     WhisperliteError,
 )
 from .live.stream import Stream
-from .model import Model, load
+from .model import Model
 from .options import Options
 from .results import Caption, Choice, Hypothesis, Scores, Segment, Transcript, Window, Word
 from .writers import render

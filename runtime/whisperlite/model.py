@@ -1,32 +1,23 @@
-"""Loading a bundle, and what can be done with it."""
+"""What can be done with a loaded model."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Concatenate, Literal, ParamSpec, TypeVar
+from importlib import import_module
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from .audio.reader import Audio
 from .audio.samples import SAMPLE_RATE
-from .bundle import ENCODER, open_bundle
-from .catalog import Name, find_bundle, portable_name
 from .commands.chooser import THRESHOLD, choose
-from .decoding.assistant import Assistant
-from .errors import BundleError, OptionError
+from .errors import OptionError
 from .live.stream import Stream
-from .network.interpreter import thread_count
-from .network.network import Network
 from .options import Options, options_from
 from .results import Choice, Segment, Transcript
-from .text.spellings import names_our_keywords
-from .transcription.one_file import open_one_file
 from .transcription.recognizer import SplitRecognizer
 from .transcription.recording import Recording
 from .transcription.request import Recognizer
 
 _DETECTION_TOKENS = 4  # enough to tell words from a description of a sound
-
-_Origin = tuple[str, int | None, str | None]  # the arguments of `load`
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -46,26 +37,20 @@ class Model:
     bundle again on first use.
     """
 
-    def __init__(self, recognizer: Recognizer, origin: _Origin | None = None) -> None:
-        self._origin = origin
-        self._opened = {os.getpid(): recognizer}
+    def __init__(self, recognizer: Recognizer | Callable[[], Recognizer]) -> None:
+        self._source = recognizer  # a function gives each process a recognizer of its own
 
     @property
     def _recognizer(self) -> Recognizer:
-        if (process := os.getpid()) not in self._opened:  # a fork has no interpreter's threads
-            assert self._origin is not None
-            self._opened = {process: _open(*self._origin)}
-        return self._opened[process]
+        return self._source() if callable(self._source) else self._source
 
     @property
     def languages(self) -> tuple[str, ...]:
         """The codes of those that it can be asked for."""
         return tuple(self._recognizer.ids.languages or ["en"])
 
-    def __getstate__(self) -> dict[str, object]:
-        # With the checksums, a library that caches by pickle sees when a bundle was replaced.
-        checksums = [record.sha256 for record in self._recognizer.manifest.files.values()]
-        return {"_origin": self._origin, "_opened": {}, "_checksums": checksums}
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._source = state.get("_source") or _loading().Opener.from_old_pickle(state)
 
     @_takes_options(Options)
     def transcribe(self, audio: Audio, **options: object) -> Transcript:
@@ -118,26 +103,12 @@ class Model:
         return Recording(self._recognizer, audio, options_from(options))
 
 
-@names_our_keywords
-def load(path: Name, threads: int | None = None, draft: Name | None = None) -> Model:
-    """Open a model: a bundle, or a size, a checkpoint or a Hub name, which goes through the cache.
-
-    `threads` defaults to the usable cores. `draft` is a second model.
-    """
-    recognizer = _open(path, threads, draft)
-    origin = portable_name(path), threads, None if draft is None else portable_name(draft)
-    return Model(recognizer, origin)
+def _loading() -> Any:
+    """The module above this one where loading lives. Older pickles and programs look here."""
+    return import_module("whisperlite.catalog.loading")
 
 
-def _open(path: Name, threads: int | None, draft: Name | None) -> Recognizer:
-    threads, bundle = thread_count(threads), open_bundle(find_bundle(path))
-    if bundle.manifest.is_one_file:
-        if draft is not None:
-            raise OptionError("a one-file model cannot take a draft; export a split bundle")
-        return open_one_file(bundle, threads)
-    if ENCODER not in bundle.manifest.files:
-        raise BundleError(f"{path} is a student with no encoder; give it as its teacher's --draft")
-    network = Network(bundle, threads)
-    if draft is None:
-        return SplitRecognizer(network)
-    return SplitRecognizer(network, Assistant(open_bundle(find_bundle(draft)), network, threads))
+def __getattr__(name: str) -> Any:
+    if name == "load":
+        return _loading().load
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -17,12 +17,13 @@ from ..bundle.atomic import write_file
 from ..bundle.contents import read_metadata
 from ..bundle.manifest import MANIFEST_ENTRY
 from ..catalog import find_bundle
+from ..catalog.loading import load
 from ..errors import OptionError
 from ..evaluation import Clip, Evaluation, comparison, evaluate, load_clips
 from ..evaluation.comparison import Candidate
 from ..evaluation.scoring import score
 from ..evaluation.tables import png
-from ..model import Model, load
+from ..model import Model
 from ..network.interpreter import thread_count
 from ..options import Options
 from ..transcription.one_file import open_one_file

@@ -21,8 +21,8 @@ import av
 import numpy as np
 from wcwidth import wcwidth
 
+from ..catalog.loading import load
 from ..errors import AudioError, first_line
-from ..model import load
 from ..options import Options
 from ..results import Caption
 from .arguments import add_fields, add_model, given_fields, standard_input

@@ -12,8 +12,9 @@ from typing import Any
 from tqdm import tqdm
 
 from ..audio.reader import Audio
+from ..catalog.loading import load
 from ..errors import OptionError
-from ..model import Model, load
+from ..model import Model
 from ..options import Options
 from ..results import Transcript
 from ..transcription.recognizer import SplitRecognizer
