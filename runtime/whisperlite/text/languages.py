@@ -33,6 +33,7 @@ _ALIASES = {
     "burmese": "my", "valencian": "ca", "flemish": "nl", "haitian": "ht", "letzeburgesch": "lb",
     "pushto": "ps", "panjabi": "pa", "moldavian": "ro", "moldovan": "ro", "sinhalese": "si",
     "castilian": "es", "mandarin": "zh", "jv": "jw", "nb": "no", "cmn": "zh", "fil": "tl",
+    "iw": "he", "in": "id", "ji": "yi", "mo": "ro",  # withdrawn codes, which Java still sends
 }
 # fmt: on
 _CODES = {name: code for code, name in NAMES.items()} | _ALIASES
