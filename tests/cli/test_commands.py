@@ -58,7 +58,7 @@ def test_outputs_overwrite_neither_each_other_nor_an_input(inputs):
         (["transcribe", WEATHER, "--output-dir", WEATHER, "--model"], "exists"),
         (["transcribe", WEATHER, "--format", "srt,json", "--model"], "--output-dir"),
         (["transcribe", WEATHER, "--skip-existing", "--model"], "--output-dir"),
-        (["transcribe", WEATHER, "--start", "1:00", "--model"], "start is 60 s, but"),
+        (["transcribe", WEATHER, "--start", "1:00", "--model"], "start is 1:00, but"),
         (["transcribe", __file__, "--model"], "not audio"),
         (["export", "openai/whisper-tiny", "-o"], "--overwrite"),
         (["evaluate", "--data", os.path.dirname(__file__)], "no audio clips"),

@@ -2,34 +2,48 @@
 
 from __future__ import annotations
 
-import io
 import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from typing import IO, Any
+from itertools import chain, groupby, islice
+from typing import IO, TYPE_CHECKING, Any
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import AudioError, first_line
-from .samples import SAMPLE_RATE, Resampler, Samples, check_rate, checked, mono_samples
+from ..errors import AudioError, OptionError
+from ..text.times import format_time
+from .mixing import Block, mix, pick
+from .samples import (
+    SAMPLE_RATE,
+    Resampler,
+    Samples,
+    as_floats,
+    as_frame,
+    by_channel,
+    check_rate,
+    checked,
+)
+from .sources import Audio as Audio
+from .sources import name_of, named_errors, seekable_file
+from .sources import quotable as quotable
 from .track import Track
+from .voices import VoiceFinder
 
-Audio = str | os.PathLike[str] | IO[bytes] | NDArray[Any]
+if TYPE_CHECKING:
+    from ..options import Options
 
-_ARRAY_BLOCK = 1 << 19
-_FILE_BLOCK = 4 * SAMPLE_RATE
+# Blocks begin at multiples of this, so that `start` cannot change how one of them is mixed.
+_BLOCK = 4 * SAMPLE_RATE
 
 
 class Reader:
     """Iterate for blocks of the samples from `start` to `end`, in seconds.
 
-    `damage` then says if some of the file was lost, and where.
+    `channel` picks one, from 1; without it they are mixed. `damage` then says if some of the file
+    was lost, and where, and `notes` has any other warnings. `name` is for messages.
     """
 
     def __init__(
@@ -39,99 +53,134 @@ class Reader:
         track: int | None = None,
         start: float = 0.0,
         end: float | None = None,
+        channel: int | None = None,
     ) -> None:
         self.first = round(start * SAMPLE_RATE)
         self._end = sys.maxsize if end is None else round(end * SAMPLE_RATE)
         self.expected_seconds: float | None = None
         self.seconds = 0.0
+        self.channel_count = 0  # known from the first block on
         self.damage: str | None = None
         self.notes: list[str] = []
-        self._audio, self._rate, self._track = audio, sample_rate, track
-        if isinstance(audio, np.ndarray):
-            self.name = "the array"
-        elif isinstance(audio, str | os.PathLike):
-            self.name = os.fspath(audio)
-        elif hasattr(audio, "read") and not isinstance(audio, io.TextIOBase):
-            self.name = name if isinstance(name := getattr(audio, "name", 0), str) else "the input"
-        else:
-            raise AudioError(
-                f"cannot read audio from a {type(audio).__name__}; give a path, a file opened in "
-                "binary mode or a NumPy array"
-            )
-        self.name = quotable(self.name)
+        self._audio, self._rate, self._track, self._channel = audio, sample_rate, track, channel
+        self._voices: VoiceFinder | None = None
+        self._source = name_of(audio)
+        self.name = f"channel {channel} of {self._source}" if channel else self._source
+
+    @classmethod
+    def from_options(cls, audio: Audio, options: Options) -> Reader:
+        """The reader for what `options` select. It notes when it mixes different voices."""
+        channels = getattr(options, "channels", None)
+        if channels == "separate":
+            raise OptionError("only transcription keeps channels separate; give a channel's number")
+        channel = None if channels in (None, "mix") else channels
+        start, end = float(options.start), None if options.end is None else float(options.end)
+        reader = cls(audio, options.sample_rate, options.audio_track, start, end, channel)
+        reader._voices = VoiceFinder() if channels is None else None
+        return reader
 
     def __iter__(self) -> Generator[Samples, None, None]:
         audio, count = self._audio, 0
         blocks = self._array(audio) if isinstance(audio, np.ndarray) else self._file(audio)
-        try:
-            with closing(blocks):
-                for block in blocks:
-                    wanted = block[max(0, self.first - count) : self._end - count]
-                    count += len(block)
-                    self.seconds = min(count, self._end) / SAMPLE_RATE
-                    if wanted.size:
-                        yield wanted
-                    if count >= self._end:
-                        return
-        except av.FFmpegError as error:
-            raise AudioError(
-                f"{self.name} is not audio, or is damaged or cut short ({first_line(error)}); "
-                "give a whole audio or video file"
-            ) from None
-        except OSError as error:
-            raise AudioError(
-                f"cannot read {self.name}: {first_line(error)}; check the path"
-            ) from None
+        with named_errors(self._source), closing(blocks):
+            for position, block in blocks:
+                count = position + len(block.samples)
+                self.seconds = min(count, self._end) / SAMPLE_RATE
+                if count > self.first:
+                    wanted = slice(max(0, self.first - position), self._end - position)
+                    self._look_for_voices(checked(block.samples, self._source)[wanted])
+                    if (samples := self._mono(block)[wanted]).size:
+                        yield samples
+                if count >= self._end:
+                    return
         if not count:
-            raise AudioError(f"{self.name} is empty: it holds no samples; check the recording")
+            raise AudioError(f"{self._source} is empty: it holds no samples; check the recording")
         if count <= self.first:
-            cause = self.damage or f"{self.name} lasts {self.seconds:.1f} s"
-            raise AudioError(f"start is {self.first / SAMPLE_RATE:g} s, but {cause}")
+            cause = self.damage or f"{self._source} lasts {format_time(self.seconds)}"
+            raise AudioError(f"start is {format_time(self.first / SAMPLE_RATE)}, but {cause}")
 
     def head(self, size: int) -> Samples:
         """At least the first `size` samples, or all if there are fewer. The rest is not read."""
         with closing(iter(self)) as blocks:
-            return fill(next(blocks), blocks, size)
+            return fill(next(blocks, np.empty(0, np.float32)), blocks, size)
 
     def refuse_damage(self) -> None:
-        """For a caller that has no use for part of a file."""
+        """Raises the damage as an error, for a caller that has no use for part of a file."""
         if self.damage:
             raise AudioError(self.damage.replace(" and was kept", ""))
 
-    def _array(self, array: NDArray[Any]) -> Generator[Samples, None, None]:
-        check_rate(self._rate, self.name)
-        samples, resampler = mono_samples(array), Resampler()
-        self.expected_seconds = len(samples) / self._rate
-        for start in range(0, len(samples), _ARRAY_BLOCK):
-            yield from resampler.array(samples[start : start + _ARRAY_BLOCK], self._rate)
-        yield from resampler.flush()
+    def _mono(self, block: Block) -> Samples:
+        if self._channel is None:
+            return mix(block)
+        if self._channel > self.channel_count:
+            choice = f"choose 1 to {self.channel_count}" if self.channel_count > 1 else "it is mono"
+            raise AudioError(f"{self._source} has no channel {self._channel}; {choice}")
+        return pick(block, self._channel)
 
-    def _file(self, audio: str | os.PathLike[str] | IO[bytes]) -> Generator[Samples, None, None]:
-        with ExitStack() as stack:
-            # Opened here, a path is never taken for a URL.
-            file: IO[bytes] = (
-                stack.enter_context(open(audio, "rb"))
-                if isinstance(audio, str | os.PathLike)
-                else audio
+    def _look_for_voices(self, channels: Samples) -> None:
+        if self._voices is None:
+            return
+        self._voices.add(channels)
+        if self._voices.found_several:
+            self._voices = None
+            self.notes.append(
+                f"{self._source} has different voices on its channels, and mixing them garbles "
+                "speech that overlaps; set channels to separate, or to one channel's number"
             )
-            if not (hasattr(file, "seekable") and file.seekable()):  # MP4 has its index last
-                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(pipe, file)
-                file.seek(0)
+
+    def _array(self, array: NDArray[Any]) -> Generator[tuple[int, Block], None, None]:
+        check_rate(self._rate, self._source)
+        channels = by_channel(array)
+        self.expected_seconds, self.channel_count = len(channels) / self._rate, channels.shape[1]
+        yield from _regrouped(_resampled(channels, self._rate), 0)
+
+    def _file(
+        self, audio: str | os.PathLike[str] | IO[bytes]
+    ) -> Generator[tuple[int, Block], None, None]:
+        with ExitStack() as stack:
+            file = stack.enter_context(seekable_file(audio))
             if not file.read(1):
                 return
             file.seek(-1, os.SEEK_CUR)
-            track = Track(file, self.name, self._track)
-            frames = stack.enter_context(closing(iter(track)))
+            start = (self.first - self.first % _BLOCK) / SAMPLE_RATE
+            track = Track(file, self._source, self._track, start)
+            pieces = stack.enter_context(closing(iter(track)))
             # PyAV swallows a KeyboardInterrupt that is raised while it reads. Python raises them
             # in the main thread only, so another one does the reading.
             worker = stack.enter_context(ThreadPoolExecutor(1))
             worker.submit(int).result()  # one interrupted while it starts would not be waited for
-            nothing = np.empty(0, np.float32)
-            while (block := worker.submit(fill, nothing, frames, _FILE_BLOCK).result()).size:
+            opening = worker.submit(list, islice(pieces, 1)).result()
+            self.channel_count = track.channel_count
+            self.notes += track.notes
+            blocks = _regrouped(chain(opening, pieces), track.skipped)
+            while block := worker.submit(next, blocks, None).result():
                 self.expected_seconds, self.damage = track.expected_seconds, track.damage_so_far
-                yield checked(block, self.name)
-            self.damage, self.notes = track.damage, track.notes
+                yield block
+            self.damage = track.damage
+
+
+def _resampled(channels: NDArray[Any], rate: int) -> Iterator[Block]:
+    """An array of [samples, channels] at 16 kHz, in pieces."""
+    resampler = Resampler()
+    for start in range(0, len(channels), _BLOCK):
+        piece = checked(as_floats(channels[start : start + _BLOCK]), "the array")
+        yield from [Block(piece)] if rate == SAMPLE_RATE else resampler.frame(as_frame(piece, rate))
+    yield from resampler.drain()
+
+
+def _regrouped(pieces: Iterable[Block], position: int) -> Iterator[tuple[int, Block]]:
+    """Each block with its first sample's index. One also ends where the channels change."""
+    for (names, _), run in groupby(pieces, lambda piece: (piece.names, piece.samples.shape[1])):
+        parts, start = list[Samples](), position
+        for samples, _ in run:
+            while len(samples) >= (room := _BLOCK - position % _BLOCK):
+                yield start, Block(np.concatenate([*parts, samples[:room]]), names)
+                parts, samples = [], samples[room:]
+                start = position = position + room
+            parts.append(samples)
+            position += len(samples)
+        if position > start:
+            yield start, Block(np.concatenate(parts), names)
 
 
 def read_audio(
@@ -142,11 +191,6 @@ def read_audio(
     samples = np.concatenate(list(reader))
     reader.refuse_damage()
     return samples
-
-
-def quotable(name: str) -> str:
-    """A path need not be Unicode, and messages, JSON and logs take nothing else."""
-    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def fill(buffer: Samples, blocks: Iterator[Samples], size: int) -> Samples:

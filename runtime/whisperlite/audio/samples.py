@@ -1,4 +1,4 @@
-"""Frames and arrays of any rate and layout, as 16 kHz mono float32."""
+"""Frames and arrays of any rate and sample format, as float32 at 16 kHz."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import AudioError
+from .mixing import Block, mix
 
 SAMPLE_RATE = 16000
 LOWEST_RATE, HIGHEST_RATE = 1000, 768000
@@ -18,27 +19,6 @@ Samples = NDArray[np.float32]
 
 MAX_CHANNELS = 64
 _LOUDEST = 100  # 40 dB over full scale: no mix clips so far, but integers stored as floats do
-_CANCELLED = 0.05  # of the loudest channel's energy; two unrelated channels keep 0.25 or more
-
-
-class Downmix:
-    """The mean of the channels, or the loudest one where the mean would cancel the sound."""
-
-    def __init__(self) -> None:
-        self._energies: NDArray[np.float64] = np.zeros(1)  # so far: the mean's, then each channel's
-
-    def __call__(self, channels: Samples) -> Samples:
-        """Of [samples, channels]. FFmpeg's own float downmix is 3 dB louder than the channels."""
-        count = channels.shape[1]
-        if count == 1:
-            return channels[:, 0]
-        mean: Samples = channels.mean(axis=1)
-        if len(self._energies) != count + 1:
-            self._energies = np.zeros(count + 1)
-        self._energies += [np.square(mean).sum(), *np.einsum("sc,sc->c", channels, channels)]
-        loudest = int(self._energies[1:].argmax())
-        least = _CANCELLED * (2 / count) ** 2 * self._energies[1 + loudest]
-        return np.ascontiguousarray(channels[:, loudest]) if self._energies[0] < least else mean
 
 
 class Resampler:
@@ -47,55 +27,75 @@ class Resampler:
     def __init__(self) -> None:
         self._format: tuple[str, str, int] | None = None
         self._resampler = av.AudioResampler()
-        self._downmix = Downmix()
+        self._names: tuple[str, ...] = ()
 
-    def frame(self, frame: av.AudioFrame) -> Iterator[Samples]:
+    def frame(self, frame: av.AudioFrame) -> Iterator[Block]:
         if (form := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._format:
-            yield from self.flush()
+            yield from self.drain()
             # With threads of its own, a forked child that collects it would wait for them forever.
-            self._format, self._resampler = (
-                form,
-                av.AudioResampler("flt", None, SAMPLE_RATE, threads=1),
-            )
+            self._resampler = av.AudioResampler("flt", None, SAMPLE_RATE, threads=1)
+            names = tuple(channel.name for channel in frame.layout.channels)
+            self._format, self._names = form, () if "NONE" in names else names
         frame.pts = None
-        yield from map(self._mono, self._resampler.resample(frame))
+        yield from map(self._block, self._resampler.resample(frame))
+
+    def drain(self) -> Iterator[Block]:
+        """What the filter still holds. The next frame then starts afresh."""
+        if self._format:
+            self._format = None
+            yield from map(self._block, self._resampler.resample(None))
 
     def array(self, samples: Samples, rate: int) -> Iterator[Samples]:
+        """As `frame`, for mono samples."""
         if rate == SAMPLE_RATE:
             yield samples
         elif samples.size:
-            frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
-            frame.sample_rate = rate
-            yield from self.frame(frame)
+            yield from map(mix, self.frame(as_frame(samples[:, None], rate)))
 
     def flush(self) -> Iterator[Samples]:
-        if self._format:
-            self._format = None
-            yield from map(self._mono, self._resampler.resample(None))
+        """As `drain`, for mono samples."""
+        return map(mix, self.drain())
 
-    def _mono(self, frame: av.AudioFrame) -> Samples:
-        return self._downmix(frame.to_ndarray().reshape(frame.samples, -1))  # type: ignore[arg-type]
+    def _block(self, frame: av.AudioFrame) -> Block:
+        return Block(frame.to_ndarray().reshape(frame.samples, -1), self._names)  # type: ignore[arg-type]
 
 
 def mono_samples(array: NDArray[Any]) -> Samples:
-    """[samples], [samples, channels] or [channels, samples] as mono, integers scaled to ±1."""
+    """An array of any accepted shape and type as mono float32, at its own rate."""
+    return mix(Block(checked(as_floats(by_channel(array)), "the array")))
+
+
+def by_channel(array: NDArray[Any]) -> NDArray[Any]:
+    """A view of [samples], [samples, channels] or [channels, samples] as [samples, channels]."""
     if array.dtype.kind not in "iuf" or array.ndim not in (1, 2):
         raise AudioError(
             f"the array is {array.dtype} with shape {array.shape}; give integer or float samples "
             "as [samples] or [samples, channels]"
         )
-    samples = array.astype(np.float32)
-    if array.dtype.kind != "f":
-        half = 2.0 ** (8 * array.itemsize - 1)
-        if array.itemsize == 8:
-            raise AudioError(f"{array.dtype} has no usual audio scale; convert to int16 or float")
-        samples = samples / np.float32(half) - np.float32(array.dtype.kind == "u")
-    checked(samples, "the array")
-    if samples.ndim == 1 or not samples.size:
-        return samples.ravel()
-    if min(samples.shape) > MAX_CHANNELS:
+    if array.dtype.kind != "f" and array.itemsize == 8:
+        raise AudioError(f"{array.dtype} has no usual audio scale; convert to int16 or float")
+    if array.ndim == 1 or not array.size:
+        return array.reshape(array.size, 1)
+    if min(array.shape) > MAX_CHANNELS:
         raise AudioError(f"an array of shape {array.shape} has too many channels to be audio")
-    return Downmix()(samples.T if samples.shape[0] <= samples.shape[1] else samples)
+    return array.T if array.shape[0] <= array.shape[1] else array
+
+
+def as_floats(array: NDArray[Any]) -> Samples:
+    """A float32 copy, with integers scaled to ±1."""
+    samples = array.astype(np.float32)
+    if array.dtype.kind == "f":
+        return samples
+    half = 2.0 ** (8 * array.itemsize - 1)
+    return samples / np.float32(half) - np.float32(array.dtype.kind == "u")
+
+
+def as_frame(channels: Samples, rate: int) -> av.AudioFrame:
+    """[samples, channels] as a frame whose channels have no names."""
+    interleaved = np.ascontiguousarray(channels).reshape(1, -1)
+    frame = av.AudioFrame.from_ndarray(interleaved, "flt", f"{channels.shape[1]} channels")
+    frame.sample_rate = rate
+    return frame
 
 
 def checked(samples: Samples, name: str) -> Samples:

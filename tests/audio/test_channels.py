@@ -1,0 +1,76 @@
+"""Mixing channels, picking one, and noticing that they hold different voices."""
+
+import numpy as np
+import pytest
+
+from support import LIGHTS, RATE, TRAIN, WEATHER, fault, write_audio
+from whisperlite import AudioError, Options, read_audio
+from whisperlite.audio.reader import Reader
+
+LENGTH = 4 * RATE
+VOICE, OTHER = (read_audio(path)[:LENGTH] for path in (WEATHER, TRAIN))
+NOTHING = np.zeros(LENGTH, np.float32)
+NOISE = np.random.default_rng(0).normal(0, 0.02, LENGTH).astype(np.float32)
+MUSIC = sum(0.1 * np.sin(np.arange(LENGTH, dtype=np.float32) * step) for step in (0.1, 0.15))
+
+
+def likeness(a, b):
+    return np.corrcoef(a, b)[0, 1]
+
+
+@pytest.mark.parametrize(
+    "channels",
+    [
+        (MUSIC, MUSIC, VOICE, MUSIC, MUSIC, MUSIC),
+        (VOICE, VOICE, NOTHING, MUSIC, NOTHING, NOTHING),
+    ],
+    ids=["in the centre", "with the centre unused"],
+)
+def test_surround_sound_is_mixed_for_dialogue(tmp_path, channels):
+    array = np.stack(channels, axis=1)
+    for audio in (array, write_audio(tmp_path / "a.wav", array, layout="5.1")):
+        assert likeness(read_audio(audio), VOICE) > 0.97
+
+
+def test_a_film_gives_its_dialogue(model):
+    assert "middle classes" in model.transcribe(fault("surround.ac3")).text
+
+
+def test_a_number_picks_a_channel_at_any_rate(tmp_path):
+    array = np.stack([VOICE, OTHER], axis=1)
+    file = write_audio(tmp_path / "a.wav", array, "pcm_f32le", rate=8000, layout="stereo")
+    for audio in (array, array.T, file):
+        picked = np.concatenate(list(Reader(audio, 8000, channel=2)))
+        np.testing.assert_allclose(picked, read_audio(OTHER, 8000), atol=1e-5)
+        with pytest.raises(AudioError, match="no channel 3; choose 1 to 2"):
+            list(Reader(audio, channel=3))
+    with pytest.raises(AudioError, match="it is mono"):
+        list(Reader(LIGHTS, channel=2))
+
+
+def warns(audio):
+    reader = Reader.from_options(audio, Options())
+    list(reader)
+    return any("different voices" in note for note in reader.notes)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "expected"),
+    [
+        pytest.param(VOICE, OTHER, True, id="at once"),
+        pytest.param(np.r_[VOICE, NOTHING], np.r_[NOTHING, OTHER / 10], True, id="in turns"),
+        pytest.param(np.r_[VOICE, OTHER / 6], np.r_[VOICE / 6, OTHER], True, id="with bleed"),
+        pytest.param(VOICE, VOICE / 4, False, id="panned"),
+        pytest.param(VOICE, -np.roll(VOICE, 300), False, id="delayed and inverted"),
+        pytest.param(VOICE, VOICE / 2 + NOISE, False, id="one noisy"),
+        pytest.param(VOICE, MUSIC, False, id="beside music"),
+        pytest.param(VOICE, NOTHING, False, id="beside silence"),
+    ],
+)
+def test_only_different_voices_get_a_warning(left, right, expected):
+    assert warns(np.stack([left, right])) == expected
+
+
+def test_a_real_call_gets_the_warning_and_a_film_does_not():
+    assert warns(fault("call-overlap.wav"))
+    assert not warns(fault("surround.ac3"))
