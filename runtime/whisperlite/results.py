@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,14 +94,31 @@ class Transcript:
 
 
 @dataclass(frozen=True)
-class Choice:
-    """`text` is the phrase as it was given, or None when the audio is none of them.
+class Alternative:
+    """A command that the audio may be. Sentences with the same intent and slots count as one."""
 
-    What `probabilities` lack of 1 is the probability of none.
+    text: str
+    probability: float
+    intent: str | None = None
+    slots: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`text` is the command as its list or template has it, or None when the audio is none of them.
+
+    `intent` and `slots` are its template's. `alternatives` are the commands that the search found,
+    best first, the chosen one included. `probabilities` has the same by text, and for a list every
+    phrase; what they lack of 1 is the probability of none. `heard` is the free transcript when
+    `text` is None.
     """
 
     text: str | None
     probabilities: dict[str, float]
+    intent: str | None = None
+    slots: dict[str, Any] = field(default_factory=dict)
+    alternatives: tuple[Alternative, ...] = ()
+    heard: str | None = None
 
 
 @dataclass(frozen=True)
