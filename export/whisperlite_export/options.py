@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from whisperlite.audio.features import N_FRAMES
-from whisperlite.bundle.manifest import Precision, Target
+from whisperlite.bundle.manifest import Device, Precision, Target
 from whisperlite.errors import OptionError
 from whisperlite.options import check_fields, option
 from whisperlite.text.languages import language_code
 
 TFLITE_2_14 = "tflite-2.14"
 _STATIC_FRAMES = [800, 1600, N_FRAMES]
+_GPU_FRAMES = [500, 1200, N_FRAMES]  # few, as the GPU holds the weights once for each
 
 Location = str | os.PathLike[str]
 
@@ -31,6 +32,9 @@ class ExportOptions:
         f"default: litert, or {TFLITE_2_14} for one file of features",
         str,
         choices=("litert", TFLITE_2_14),
+    )
+    device: Device = option(
+        "cpu", "gpu: a static encoder that is safe in half precision", str, choices=("cpu", "gpu")
     )
     seconds: float | None = option(None, "one static window of this length", float, low=1, high=30)
     calibration: Location | None = option(
@@ -97,6 +101,11 @@ class ExportOptions:
             return [N_FRAMES]
         return _STATIC_FRAMES if self.target == TFLITE_2_14 else []
 
+    @property
+    def encoder_frames(self) -> list[int]:
+        """The lengths of the encoder's static windows, where the decoder is elastic."""
+        return _GPU_FRAMES if self.device == "gpu" and not self.frames else []
+
     def _conflicts(self) -> list[tuple[object, str]]:
         one, calibrated = self.single_file, self.precision == "full-int8"
         plain, foreign = self.precision in ("int8", "float32"), self.graph == "transformers"
@@ -124,6 +133,10 @@ class ExportOptions:
                 self.hotwords and self.input != "audio",
                 "only a model that takes audio stores --hotwords; add --single-file --input audio, "
                 "or give them when you transcribe",
+            ),
+            (
+                self.device == "gpu" and (one or self.student or self.onnx or not plain),
+                "--device gpu is for a whole split bundle in int8 or float32; ask for that",
             ),
             (one and self.student, "a student is a split bundle; leave --single-file out"),
             (calibrated and not self.calibration, "full-int8 needs speech; add --calibration DATA"),

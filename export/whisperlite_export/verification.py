@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm import tqdm
@@ -19,6 +18,7 @@ from whisperlite.bundle.manifest import LANGUAGE_BYTES, WINDOW_SIGNATURE
 from whisperlite.catalog import find_bundle
 from whisperlite.evaluation.tables import table
 from whisperlite.network.compatibility import check_interpreter
+from whisperlite.network.devices import check_device, placement
 from whisperlite.network.encoder import EncodedAudio
 from whisperlite.network.interpreter import GraphFile, thread_count
 from whisperlite.network.network import Network
@@ -26,9 +26,6 @@ from whisperlite.network.network import Network
 from .checkpoint import Checkpoint, Floats
 from .greedy import decode_greedily, likeliest_language
 from .options import Location
-
-if TYPE_CHECKING:
-    from .reference import Reference
 
 CHECK_CLIP = Path(__file__).with_name("synthetic-check.mp3")
 
@@ -100,21 +97,34 @@ class Verification:
 
 
 def verify(
-    bundle: Location, audio: Sequence[Location] = (), *, checkpoint: Location | None = None
+    bundle: Location,
+    audio: Sequence[Location] = (),
+    *,
+    checkpoint: Location | None = None,
+    device: str = "cpu",
 ) -> Verification:
-    """Compare on the first window of each file. `checkpoint` defaults to the manifest's."""
+    """Compare on the first window of each file. `checkpoint` defaults to the manifest's.
+
+    `device` is as for `load`.
+    """
+    check_device(device)
     opened = open_bundle(find_bundle(bundle), recheck=True)
-    return compare(opened, Checkpoint.of(opened.manifest, checkpoint), audio or [CHECK_CLIP])
+    source = Checkpoint.of(opened.manifest, checkpoint)
+    return compare(opened, source, audio or [CHECK_CLIP], device)
 
 
-def compare(bundle: Bundle, checkpoint: Checkpoint, audio: Sequence[Location]) -> Verification:
+def compare(
+    bundle: Bundle, checkpoint: Checkpoint, audio: Sequence[Location], device: str = "cpu"
+) -> Verification:
     manifest = bundle.manifest
     length = manifest.static_windows[-1].frames * HOP if manifest.static_windows else N_SAMPLES
     clips = [(Path(path).name, read_audio(path)[:length].copy()) for path in audio]
-    checker = _Checker(bundle, checkpoint)
+    checker = _Checker(bundle, checkpoint, device)
     checks = tuple(checker.check(*clip) for clip in tqdm(clips, leave=False, disable=None))
     if length < N_SAMPLES:
         return Verification(checks, _POOLED)
+    if device == "gpu" and manifest.precision == "float32":  # a GPU rounds to half precision
+        return Verification(checks, TOLERANCES["int8"])
     if manifest.fits_itself:  # its `margin` is that of a fitted window
         usual = TOLERANCES[manifest.precision]
         return Verification(checks, replace(usual, margin=usual.fitted))
@@ -157,16 +167,17 @@ class _OneFile:
 class _Checker:
     """The bundle decodes greedily; the reference then scores those tokens in one pass."""
 
-    def __init__(self, bundle: Bundle, checkpoint: Checkpoint) -> None:
-        from .reference import Reference
-
+    def __init__(self, bundle: Bundle, checkpoint: Checkpoint, device: str) -> None:
+        placement(bundle, device)  # refuses a bundle that is not for this device
         self._manifest, threads = bundle.manifest, thread_count(None)
         self._model: _OneFile | Network
         if bundle.manifest.is_one_file:
             self._model = _OneFile(bundle, threads)
         else:
-            self._model = Network(bundle, threads)
-        self._reference: Reference = Reference(checkpoint)
+            self._model = Network(bundle, threads, device=device)
+        from .reference import Reference  # after the above, as TensorFlow is slow to import
+
+        self._reference = Reference(checkpoint)
 
     def check(self, name: str, samples: Samples) -> ClipCheck:
         reference, ids = self._reference, self._reference.ids

@@ -22,15 +22,15 @@ if sys.platform != "win32":
 
 
 @contextmanager
-def native_logs_to(file: BinaryIO) -> Iterator[None]:
-    """Point descriptor 2 at `file`. The libraries write there directly, and have no switch."""
+def native_logs_to(file: BinaryIO, descriptor: int = 2) -> Iterator[None]:
+    """Point a descriptor at `file`. The libraries write there directly, and have no switch."""
     with _lock:
-        saved = os.dup(2)  # if it was closed, `file` has taken its number
-        os.dup2(file.fileno(), 2)
+        saved = os.dup(descriptor)  # if it was closed, `file` has taken its number
+        os.dup2(file.fileno(), descriptor)
         try:
             yield
         finally:
-            os.dup2(saved, 2)
+            os.dup2(saved, descriptor)
             os.close(saved)
 
 

@@ -21,7 +21,7 @@ def static_window(frames: int, rule: Pooling) -> StaticWindow:
 
 
 def encoder_graphs(layers: Layers) -> list[Graph]:
-    if windows := layers.manifest.static_windows:
+    if windows := layers.manifest.windows:
         return [_static(layers, window, window.signature("encode")) for window in reversed(windows)]
     dims = layers.checkpoint.dims
     rows = Elastic(dims.n_audio_ctx)
@@ -92,7 +92,7 @@ def encode(
         block = f"encoder.layers.{index}"
         y = layers.norm(g, x, f"{block}.self_attn_layer_norm")
         projections = [f"{block}.self_attn.{part}_proj" for part in "qkv"]
-        if layers.int8_attention:
+        if layers.int8_encoder:
             queries, keys, values = (layers.dense(g, y, name) for name in projections)
             y = _int8_attention(g, queries, keys, values, dims.n_audio_head, bias)
         else:

@@ -12,18 +12,15 @@ import numpy as np
 from whisperlite.bundle import Manifest
 
 from ..checkpoint import Checkpoint, Floats
-from ..graph.ir import Graph, Tensor, constant
+from ..graph.ir import Graph, Operand, Tensor, constant
 from ..options import TFLITE_2_14
 from ..weights import EMBEDDING
 from .calibrated import ObservedDense, StaticDense, Statistics
 from .dense import Dense, DynamicDense, Int4Dense, NibbleDense, UnfoldedConvolution
 from .head import BalancedHead, Head
+from .numeric import EPSILON, GELU_LOGIT
 
 T = TypeVar("T")
-
-_EPSILON = 1e-5
-# GELU(x) = x * sigmoid(x * p(x^2)) to within 3e-6, for this minimax polynomial p.
-_GELU_LOGIT = (2.2387155e-06, -6.117114e-05, -0.00024967973, 0.072937521, 1.5956563)
 
 
 @dataclass
@@ -49,8 +46,12 @@ class Layers:
 
     @property
     def int8_attention(self) -> bool:
-        """An interpreter that takes an int8 audio cache takes int8 scores in the encoder too."""
         return self.manifest.audio_cache == "int8"
+
+    @property
+    def int8_encoder(self) -> bool:
+        """Whether the encoder's scores are int8 too. A GPU has no int8 products."""
+        return self.int8_attention and self.manifest.device == "cpu"
 
     def table(self, name: str) -> Tensor:
         return self.once(name, lambda: constant(self.checkpoint[name]))
@@ -58,7 +59,10 @@ class Layers:
     def norm(self, g: Graph, x: Tensor, name: str) -> Tensor:
         # Folding the gain into the next layer would save no time, and double int8's error.
         x = g.sub(x, self._mean(g, x))
-        variance = g.add(self._mean(g, g.mul(x, x)), _EPSILON)
+        epsilon: Operand = EPSILON
+        if self.manifest.device == "gpu" and name.startswith("encoder."):
+            x, epsilon = _scaled_for_half_precision(g, x)
+        variance = g.add(self._mean(g, g.mul(x, x)), epsilon)
         if self.for_2_14:  # its XNNPACK has no RSQRT
             x = g.mul(x, g.div(1.0, g.unary("SQRT", variance)))
         else:
@@ -79,8 +83,8 @@ class Layers:
             return g.unary("GELU", x)
         # TFLite 2.14's own GELU is a scalar loop outside XNNPACK.
         square = g.binary("MINIMUM", g.mul(x, x), 36.0)
-        logit = g.add(g.mul(square, _GELU_LOGIT[0]), _GELU_LOGIT[1])
-        for coefficient in _GELU_LOGIT[2:]:
+        logit = g.add(g.mul(square, GELU_LOGIT[0]), GELU_LOGIT[1])
+        for coefficient in GELU_LOGIT[2:]:
             logit = g.add(g.mul(logit, square), coefficient)
         return g.mul(x, g.unary("LOGISTIC", g.mul(x, logit)))
 
@@ -146,7 +150,7 @@ class Layers:
             return Dense(weight, bias, stride)
         if weight.ndim == 4:
             # Float16 weights would halve a float convolution, but LiteRT 1.2 and 1.3 misread them.
-            unfold = stride == 2 and self.int8_attention
+            unfold = stride == 2 and self.int8_encoder
             return UnfoldedConvolution(weight, bias) if unfold else Dense(weight, bias, stride)
         is_head = key == self.checkpoint.head_name
         if is_head and self.manifest.head == "screened":
@@ -154,3 +158,15 @@ class Layers:
         if self.precision == "int4" and not is_head:
             return Int4Dense(weight, bias, key)
         return DynamicDense(weight, bias, per_channel=not self.for_2_14)
+
+
+def _scaled_for_half_precision(g: Graph, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a norm's centred input with each row's peak at 1, and epsilon on the same scale.
+
+    The norm's result is the same. But half precision ends at 65,504, which the square of 256
+    passes, and a GPU may flush an epsilon of 1e-5 to zero.
+    """
+    least = EPSILON**0.5
+    peak = g.add(g.max(g.unary("ABS", x), len(x.shape) - 1), least)
+    floor = g.div(least, peak)
+    return g.div(x, peak), g.mul(floor, floor)

@@ -32,6 +32,7 @@ FileName = Annotated[str, Meta(pattern=r"^[^/\\\x00]+$")]
 
 Kind = Literal["elastic", "static", "cacheless", "single-file", "audio-file"]
 Precision = Literal["int8", "float32", "full-int8", "int4"]
+Device = Literal["cpu", "gpu"]
 Target = Literal["litert", "tflite-2.14"]
 
 
@@ -133,6 +134,7 @@ class Manifest:
     decoder_layers: list[Index] | None = None
     precision: Precision
     target: Target
+    device: Device = "cpu"  # gpu: the encoder is static, and safe in half precision
     head: Literal["plain", "screened"]
     audio_cache: Literal["float32", "int8"]
     audio_bias: Literal["shared", "per-token"]
@@ -140,6 +142,7 @@ class Manifest:
     fits_itself: bool = False  # a one-file model that finds the padding inside its graph
     pooling: Pooling
     static_windows: list[StaticWindow]  # shortest first
+    encoder_windows: list[StaticWindow] = field(default_factory=list)  # with an elastic decoder
     dims: Dimensions
     tokens: SpecialTokens
     language: str | None = None
@@ -155,19 +158,26 @@ class Manifest:
         return self.kind in ("single-file", "audio-file")
 
     @property
+    def windows(self) -> list[StaticWindow]:
+        """The encoder's static windows, shortest first; none if it is elastic."""
+        return self.static_windows or self.encoder_windows
+
+    @property
     def vocabulary_file(self) -> str:
         return f"filters_vocab_{'multilingual' if self.tokens.languages else 'en'}.bin"
 
     def check(self) -> None:
         """Raises ValueError where fields contradict each other."""
         self._check_tokens()
-        dims, windows = self.dims, self.static_windows
+        dims, windows = self.dims, self.windows
         _require(dims.n_audio_ctx == AUDIO_ROWS, f"n_audio_ctx is not {AUDIO_ROWS}")
         _require(dims.n_state % dims.n_text_head == 0, "n_text_head does not divide n_state")
         for layer, head in self.alignment_heads:
             exists = layer < dims.n_text_layer and head < dims.n_text_head
             _require(exists, "alignment_heads names a head that the decoder lacks")
-        _require(bool(windows) != (self.kind == "elastic"), "static_windows does not suit its kind")
+        is_static = self.kind != "elastic"
+        _require(bool(self.static_windows) == is_static, "static_windows does not suit its kind")
+        _require(windows or self.device == "cpu", "a GPU's encoder has no static window")
         for window in windows:
             _require(sum(window.row_sizes) == AUDIO_ROWS, f"row_sizes do not sum to {AUDIO_ROWS}")
         lengths = [window.frames for window in windows]

@@ -7,19 +7,22 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..bundle import open_bundle
+from ..bundle import ENCODER, Bundle, open_bundle
 from ..bundle.contents import read_contents, read_metadata
 from ..bundle.manifest import MANIFEST_ENTRY
 from ..errors import BundleError
 from ..evaluation.tables import table
+from ..network.devices import placement
+from ..network.gpu import GpuFile
 from ..network.interpreter import GraphFile
 from .gpu_analyzer import gpu_objections
 
 
-def describe(path: Path, gpu_python: str | None) -> str:
-    """The report of `whisperlite inspect`, for a bundle or a single .tflite file."""
+def describe(path: Path, gpu_python: str | None, device: str = "cpu") -> str:
+    """Return the report of `whisperlite inspect`, for a bundle or a single .tflite file."""
     if path.is_file() and MANIFEST_ENTRY not in read_metadata(path):
-        return _describe_file(path, gpu_python)
+        report = _describe_file(path, gpu_python)
+        return f"{report}\nGPU: {_compiled_on_gpu(path)}" if device == "gpu" else report
     bundle = open_bundle(path, recheck=True)
     manifest = bundle.manifest
     shown = (
@@ -28,6 +31,7 @@ def describe(path: Path, gpu_python: str | None) -> str:
         "revision",
         "precision",
         "target",
+        "device",
         "kind",
         "head",
         "audio_cache",
@@ -39,14 +43,28 @@ def describe(path: Path, gpu_python: str | None) -> str:
         ("languages", manifest.language or len(manifest.tokens.languages) or "English only"),
         (
             "windows",
-            ", ".join(f"{w.frames / 100:g} s" for w in manifest.static_windows) or "elastic",
+            ", ".join(f"{w.frames / 100:g} s" for w in manifest.windows) or "elastic",
         ),
     ]
     sizes = {name: record.bytes for name, record in manifest.files.items()}
     files = [(name, f"{size / 1e6:.1f}") for name, size in (*sizes.items(), ("total", bundle.size))]
     parts = [table(("manifest", ""), facts)]
     parts += [table(("file (checksums match)", "MB"), files)] if sizes else []
+    parts.append(_where_it_runs(bundle, device))
     return "\n\n".join([*parts, *(_describe_file(file, gpu_python) for file in bundle.graph_files)])
+
+
+def _where_it_runs(bundle: Bundle, device: str) -> str:
+    places: dict[str, str] = {**placement(bundle, device)}
+    if device == "gpu":
+        places[ENCODER] = f"gpu: {_compiled_on_gpu(bundle.path / ENCODER)}"
+    elif bundle.manifest.device == "gpu":
+        places[ENCODER] = "cpu, or gpu with --device gpu"
+    return table(("file", "runs on"), list(places.items()))
+
+
+def _compiled_on_gpu(path: Path) -> str:
+    return f"{GpuFile(path).adapter} takes every op"
 
 
 def _describe_file(path: Path, gpu_python: str | None) -> str:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..audio.features import HOP, N_FRAMES, ROW_SAMPLES, LogMel
 from ..audio.samples import Samples
 from ..bundle import Manifest, pooling
+from .gpu import GpuFile
 from .interpreter import GraphFile
 
 
@@ -23,12 +24,12 @@ class EncodedAudio:
 
 class Encoder:
     def __init__(
-        self, file: GraphFile, manifest: Manifest, log_mel: LogMel, lock: threading.Lock
+        self, file: GraphFile | GpuFile, manifest: Manifest, log_mel: LogMel, lock: threading.Lock
     ) -> None:
         self.log_mel = log_mel
         self._lock = lock
         self._pooling = manifest.pooling
-        self._static = manifest.static_windows
+        self._static = manifest.windows
         names = [window.signature("encode") for window in self._static] or ["encode"]
         self._graphs = [file.signature(name) for name in names]
         self.max_samples = HOP * (self._static[-1].frames if self._static else N_FRAMES)

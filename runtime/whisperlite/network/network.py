@@ -11,6 +11,7 @@ from ..text.tokenizer import Tokenizer
 from .cacheless import CachelessDecoder
 from .compatibility import check_interpreter
 from .decoder import CachedDecoder
+from .devices import open_encoder, placement
 from .encoder import Encoder
 from .interpreter import GraphFile, Observer
 from .state import Decoder, WindowState
@@ -29,8 +30,10 @@ class Network:
         threads: int,
         after_invoke: Observer | None = None,
         with_encoder: bool = True,
+        device: str = "cpu",
     ) -> None:
         check_interpreter(bundle)
+        self.placement = placement(bundle, device)
         self.path = bundle.path
         self.manifest = manifest = bundle.manifest
         self.has_encoder = with_encoder and ENCODER in manifest.files
@@ -43,8 +46,10 @@ class Network:
         file = GraphFile(bundle.path / DECODER, threads, after_invoke)
         self.decoder: Decoder = kind(file, manifest, lock)
         if self.has_encoder:
-            file = GraphFile(bundle.path / ENCODER, threads, after_invoke)
-            self.encoder = Encoder(file, manifest, self.log_mel, lock)
+            graphs = open_encoder(bundle, device, threads, after_invoke)
+            # While the GPU encodes one thread's window, the CPU can decode another's.
+            encoder_lock = threading.Lock() if device == "gpu" else lock
+            self.encoder = Encoder(graphs, manifest, self.log_mel, encoder_lock)
 
     def listen(
         self, samples: Samples, fit: bool, cancel: threading.Event | None = None
