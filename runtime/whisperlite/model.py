@@ -13,6 +13,7 @@ from .errors import OptionError
 from .live.stream import Stream
 from .options import Options, options_from
 from .results import Choice, Segment, Transcript
+from .transcription.channels import SeparateChannels
 from .transcription.recognizer import SplitRecognizer
 from .transcription.recording import Recording
 from .transcription.request import Recognizer
@@ -60,8 +61,7 @@ class Model:
     @_takes_options(Options)
     def segments(self, audio: Audio, **options: object) -> Iterator[Segment]:
         """As `transcribe`, but lazily: audio is read and decoded as the segments are taken."""
-        results = self._recording(audio, options).results()
-        return (segment for _, segments in results for segment in segments)
+        return self._recording(audio, options).segments()
 
     def choose(
         self,
@@ -79,6 +79,8 @@ class Model:
 
     def stream(self, **options: object) -> Stream:
         """Start live captioning. The keywords are those of `Options`."""
+        if options.get("channels") not in (None, "mix"):
+            raise OptionError("a stream mixes its channels; feed each to a stream of its own")
         return Stream(self._recognizer, options_from(options))
 
     def detect_language(
@@ -99,8 +101,10 @@ class Model:
         )  # fmt: skip
         return Recording(recognizer, audio, options).language_probs(recognizer)
 
-    def _recording(self, audio: Audio, options: dict[str, object]) -> Recording:
-        return Recording(self._recognizer, audio, options_from(options))
+    def _recording(self, audio: Audio, options: dict[str, object]) -> Recording | SeparateChannels:
+        checked = options_from(options)
+        kind = SeparateChannels if checked.channels == "separate" else Recording
+        return kind(self._recognizer, audio, checked)
 
 
 def _loading() -> Any:

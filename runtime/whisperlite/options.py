@@ -16,6 +16,7 @@ from .errors import OptionError
 from .results import Segment
 from .text.languages import language_code
 from .text.spellings import check_keywords
+from .text.times import parse_time
 
 T = TypeVar("T")
 
@@ -27,7 +28,8 @@ class _Unchosen(str):
 
 
 def option(default: T, description: str, kind: type, **rules: Any) -> T:
-    """`rules`: `choices`, `low` and `high`, `many` for a list of values, or `is_time`."""
+    """`rules`: `choices`, `low` and `high`, `many` for a list of values, `is_time`, or
+    `words` that may stand in place of a number."""
     return field(default=default, metadata={"help": description, "kind": kind, **rules})
 
 
@@ -89,10 +91,15 @@ class Options:
     audio_track: int | None = option(
         None, "a file's audio track, from 0; else its default", int, low=0
     )
-    start: float = option(
+    channels: Literal["mix", "separate"] | int | None = option(
+        None, "separate transcribes each channel as a speaker; a number, from 1, picks one; mix "
+        "is the default, without its warning of different voices", int, low=1,
+        words=("mix", "separate"),
+    )  # fmt: skip
+    start: float | str = option(
         0.0, "seconds into the audio at which to begin", float, low=0, high=_LATEST, is_time=True
     )
-    end: float | None = option(
+    end: float | str | None = option(
         None, "seconds into the audio at which to stop", float, low=0, high=_LATEST, is_time=True
     )
     sample_rate: int = option(
@@ -115,7 +122,7 @@ class Options:
         object.__setattr__(self, "languages", tuple(map(language_code, self.languages)))
         if not self.temperatures:
             raise OptionError("temperature is empty; give at least one value")
-        if self.end is not None and self.end <= self.start:
+        if self.end is not None and float(self.end) <= float(self.start):
             raise OptionError(f"end is {self.end:g} s; give a time after start, {self.start:g} s")
         if self.n_best > self.beam_size:
             raise OptionError(f"n_best is {self.n_best}; raise beam_size to at least that")
@@ -141,6 +148,8 @@ def check_fields(options: Any) -> None:
         value = getattr(options, declared.name)
         if value is None and "None" in str(declared.type):
             continue
+        if isinstance(value, str) and declared.metadata.get("is_time"):
+            object.__setattr__(options, declared.name, value := parse_time(value))
         several = declared.metadata.get("many") and not isinstance(value, str | Real | None)
         values = tuple(value) if several else (value,)
         for item in values:
@@ -156,8 +165,13 @@ def _check(
     choices: Sequence[str] = (),
     low: float = -math.inf,
     high: float = math.inf,
+    words: Sequence[str] = (),
     **_: Any,
 ) -> None:
+    if words and isinstance(value, str):
+        if value not in words:
+            raise OptionError(f"{name} is {value!r}; choose {', '.join(words)} or a number")
+        return
     accepted: dict[type, Any] = {int: Integral, float: Real, Path: str | os.PathLike}
     if not isinstance(value, accepted.get(kind, kind)):
         raise OptionError(f"{name} is {value!r}; give a value of type {kind.__name__}")

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from ..errors import AudioError
 from ..options import Options
 from ..text.spellings import advice
+from ..text.times import parse_time
 
 MODEL_HELP = "a size such as base, a Hub name, a checkpoint, or a bundle's folder or zip"
 
@@ -29,6 +30,8 @@ def add_fields(parser: argparse.ArgumentParser, kind: type, only: Collection[str
             settings |= {"type": comma_separated(about["kind"]), "metavar": "A,B"}
         elif about.get("is_time"):
             settings |= {"type": time, "metavar": "[[H:]M:]S"}
+        elif "words" in about:
+            settings |= {"type": _word_or_number, "metavar": "|".join([*about["words"], "N"])}
         elif "choices" in about:
             settings["choices"] = about["choices"]
         else:
@@ -53,8 +56,11 @@ def comma_separated(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
 
 
 def time(text: str) -> float:
-    *larger, seconds = text.rsplit(":", 2)
-    return float(seconds) + sum(int(n) * 60**power for power, n in enumerate(larger[::-1], 1))
+    return parse_time(text)  # argparse names this function in its error
+
+
+def _word_or_number(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
 
 
 def _or_none(kind: Callable[[str], Any]) -> Callable[[str], Any]:

@@ -34,9 +34,7 @@ class Recording:
         self.tally = Tally()
         self._recognizer, self._options = recognizer, options
         self._listener = Listener(recognizer)
-        self._reader = Reader(
-            audio, options.sample_rate, options.audio_track, options.start, options.end
-        )
+        self._reader = Reader.from_options(audio, options)
         self._missed: list[tuple[float, float]] = []
         self._timestamps = options.timestamps
         self._count = 0
@@ -112,8 +110,15 @@ class Recording:
         probs = self.history.language_probs
         return probs or recognizer.detect_language(self._opening, self._options)
 
+    def segments(self) -> Iterator[Segment]:
+        return (segment for _, segments in self.results() for segment in segments)
+
     def transcript(self) -> Transcript:
-        found, history = list(self.results()), self.history
+        return self.summary(list(self.results()))
+
+    def summary(self, found: list[tuple[Window, list[Segment]]]) -> Transcript:
+        """The transcript of all that `results` gave."""
+        history = self.history
         segments = tuple(segment for _, some in found for segment in some)
         spaced = history.likeliest not in WITHOUT_SPACES or self._options.task == "translate"
         return Transcript(
