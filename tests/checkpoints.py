@@ -1,6 +1,7 @@
 """Checkpoints of the shapes that cannot be downloaded small, made from whisper-tiny's weights."""
 
 import json
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +14,22 @@ from whisperlite_export.vocabulary import mel_filters
 EMBEDDING = "model.decoder.embed_tokens.weight"
 
 
+@cache
+def stock_file(name):
+    return Path(hf_hub_download(TINY, name))
+
+
 class TinyCopy:
     """An editable copy of whisper-tiny."""
 
     def __init__(self):
-        self.weights = load_file(hf_hub_download(TINY, "model.safetensors"))
         names = "config.json", "generation_config.json", "tokenizer.json"
-        self.files = {n: json.loads(Path(hf_hub_download(TINY, n)).read_bytes()) for n in names}
+        self.files = {n: json.loads(stock_file(n).read_bytes()) for n in names}
         self.config, self.generation, self.tokenizer = self.files.values()
+
+    @cached_property
+    def weights(self):
+        return load_file(stock_file("model.safetensors"))
 
     def save(self, folder, weights="model.safetensors"):
         folder.mkdir(parents=True, exist_ok=True)

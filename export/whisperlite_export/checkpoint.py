@@ -14,20 +14,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from whisperlite.bundle import Dimensions, Manifest
+from whisperlite.hub.names import HUB, SIZES
 
 from . import lora
 from .errors import ExportError
-from .habits import read_habits
+from .generation_defaults import read_defaults
 from .openai_file import OpenAIFile
 from .origins import recall
 from .source import Source
 from .vocabulary import Vocabulary
-from .weights import EMBEDDING, HEAD, Loaders, open_weights
+from .weights import EMBEDDING, HEAD, UNQUANTIZED, Floats, Loaders, Readers, as_floats, open_weights
 
-Floats = NDArray[np.float32]
+__all__ = ["Checkpoint", "Floats"]
 
 _TRAINER_FOLDER = re.compile(r"checkpoint-\d+")
 _DECODER_LAYER = re.compile(r"(?<=^decoder\.layers\.)\d+")
@@ -40,6 +40,8 @@ _WEIGHT_FILES = (
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
 )
+# The checkpoint that has each of OpenAI's vocabularies, by its size and its end-of-text token.
+_STOCK_VOCABULARIES = {(51864, 50256): "tiny.en", (51865, 50257): "tiny", (51866, 50257): "turbo"}
 # What WhisperConfig assumes where a config is silent.
 _DEFAULTS: dict[str, Any] = {
     "vocab_size": 51865, "num_mel_bins": 80, "d_model": 384,
@@ -48,6 +50,8 @@ _DEFAULTS: dict[str, Any] = {
     "max_source_positions": 1500, "max_target_positions": 448,
     "activation_function": "gelu", "begin_suppress_tokens": [220, 50256],
 }  # fmt: skip
+
+_log = logging.getLogger("whisperlite")
 
 
 class Checkpoint:
@@ -72,12 +76,8 @@ class Checkpoint:
         if self._pt:
             self._base = self.tokenizer_source or Source(self._pt.stock)
         self.config = self._base.json("config.json") | (self._pt.config if self._pt else {})
-        if (kind := self.config.get("model_type")) != "whisper":
-            found = f"its model_type is {kind!r}" if kind else "no config.json names a model_type"
-            raise ExportError(
-                f"{name} is not a Hugging Face Whisper checkpoint: {found}; give one such as "
-                "openai/whisper-base"
-            )
+        if self.config.get("model_type") != "whisper":
+            raise self._base.not_whisper(self.config)
         generation = source.json(_GENERATION) or self._base.json(_GENERATION)
         self._settings = settings = _DEFAULTS | self.config | generation
         for key in ("activation_function", "max_source_positions"):
@@ -88,7 +88,7 @@ class Checkpoint:
         tokenizers = (place for place in self._relatives() if place.has_tokenizer)
         self.vocabulary = Vocabulary(self.tokenizer_source or next(tokenizers, source), settings)
         label = f"{source.label} of {self._base.label}" if self._adapter else source.label
-        self.habits = read_habits(label, self.config, generation, self.vocabulary.ids)
+        self.habits = read_defaults(label, self.config, generation, self.vocabulary.ids)
         self.dims = Dimensions(
             n_mels=settings["num_mel_bins"],
             n_vocab=settings["vocab_size"],
@@ -114,7 +114,7 @@ class Checkpoint:
             self.dims = replace(self.dims, n_text_layer=len(self.decoder_layers))
 
     def _relatives(self) -> Iterator[Source]:
-        """Where its tokenizer may be. A Trainer saves that once, beside its checkpoint folders."""
+        """Yields where the tokenizer may be. A Trainer saves it beside its checkpoint folders."""
         yield self.source
         folder = self.source.path and self.source.path.resolve()
         by_trainer = folder and _TRAINER_FOLDER.fullmatch(folder.name)
@@ -124,6 +124,14 @@ class Checkpoint:
         if by_trainer and (tuned_from := self.config.get("_name_or_path")):
             with suppress(ExportError):
                 yield Source(tuned_from)
+        shape = self._settings["vocab_size"], self.config.get("eos_token_id", 0)
+        if size := _STOCK_VOCABULARIES.get(shape):
+            _log.warning(
+                "%s has no tokenizer, so OpenAI's of the same size is used; if it was trained with "
+                "another, copy that one's files into it",
+                self.source.name,
+            )
+            yield Source(HUB + SIZES[size])
 
     @classmethod
     def of(cls, manifest: Manifest, name: str | os.PathLike[str] | None = None) -> Checkpoint:
@@ -153,7 +161,7 @@ class Checkpoint:
 
     @property
     def weight_names(self) -> list[str]:
-        """Those of the encoder and the decoder, less the layers that were cut."""
+        """The names of the encoder's and the decoder's weights, without layers that were cut."""
         depth = self.dims.n_text_layer
         layers = {name: _DECODER_LAYER.search(name) for name in self._loaders}
         kept = (name for name, layer in layers.items() if not layer or int(layer[0]) < depth)
@@ -170,11 +178,12 @@ class Checkpoint:
                 "save_pretrained"
             )
         shards = source.json(path.name)["weight_map"].values() if path.suffix == ".json" else ()
-        loaders: Loaders = {}
+        stored: Readers = {}
         for shard in sorted(set(shards)) or [path.name]:
-            if (file := source.file(shard)) is None:
+            if (tensors := source.read(shard, open_weights)) is None:
                 raise ExportError(f"{source.name} lacks its shard {shard}; copy it again")
-            loaders |= {key.removeprefix("model."): f for key, f in open_weights(file).items()}
+            stored |= {key.removeprefix("model."): read for key, read in tensors.items()}
+        loaders = as_floats(stored)
         return self._adapter.merged(loaders) if self._adapter else loaders
 
     @property
@@ -201,12 +210,17 @@ class Checkpoint:
         self.on_read(name)
         if kept := self.decoder_layers:
             name = _DECODER_LAYER.sub(lambda m: str(kept[int(m[0])]), name)
+        if name not in self._loaders and (scheme := self.config.get("quantization_config")):
+            raise ExportError(
+                f"{self.source.name} is quantized by {scheme.get('quant_method', 'a library')}, "
+                f"and has no plain {name}; {UNQUANTIZED}"
+            )
         if name not in self._loaders:
             raise ExportError(
                 f"{self.source.name} has no weight {name}, which its config calls for; check that "
                 "config and weights belong together"
             )
-        weight = np.asarray(self._loaders[name](), np.float32)
+        weight = self._loaders[name]()
         expected = self._shapes.get(name, weight.shape)
         if weight.shape != expected:
             raise ExportError(
@@ -220,7 +234,7 @@ class Checkpoint:
         return weight
 
     def encoder_id(self) -> str | None:
-        """Equal for encoders with the same weights, whether saved as float32 or float16."""
+        """A hash of the encoder's weights, the same whether saved as float32 or float16."""
         digest = hashlib.sha256()
         for name in sorted(name for name in self._loaders if name.startswith("encoder.")):
             digest.update(self[name].astype("<f2").tobytes())
@@ -237,12 +251,11 @@ class Checkpoint:
 
 
 def _is_adapter(source: Source) -> bool:
-    if not source.path:
-        return not source.file("config.json")
-    if not source.file(lora.CONFIG):
+    """Whether it has an adapter and no whole weights. A config.json may lie beside either."""
+    if any(map(source.is_downloaded, _WEIGHT_FILES)) or not source.file(lora.CONFIG):
         return False
     if whole := next(filter(None, map(source.file, _WEIGHT_FILES)), None):
-        logging.getLogger("whisperlite").warning(
+        _log.warning(
             "%s holds an adapter too, which is ignored; move %s away to merge it",
             source.name,
             whole.name,

@@ -7,22 +7,29 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .errors import ExportError
 from .source import Source
-from .weights import EMBEDDING, HEAD, Loaders, open_weights
+from .weights import EMBEDDING, HEAD, Floats, Loaders, as_floats, open_weights
 
 CONFIG = "adapter_config.json"
 
 _FILES = ("adapter_model.safetensors", "adapter_model.bin")
 _PREFIX = "base_model.model."
-_PART = re.compile(r"(.+)\.lora_(?:embedding_)?(A|B|magnitude_vector)(?:\.weight)?")
+_PART = re.compile(r"(.+)\.lora_(?:embedding_)?(A|B|B\.bias|magnitude_vector)(?:\.weight)?")
 # Other initializations, such as PiSSA and LoftQ, train against a base that they have changed.
 _PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal")
-_VARIANTS = ("layer_replication", "alora_invocation_tokens", "use_qalora", "target_parameters")
+# PEFT names a variant's setting use_* or *_config, so one that is newer than this code is refused.
+_VARIANT = re.compile(
+    r"use_.*|.*_config|layer_replication|alora_invocation_tokens|target_parameters"
+    r"|trainable_token_indices"
+)
+_MERGEABLE = {
+    "use_dora", "use_rslora", "eva_config", "loftq_config", "corda_config", "lora_ga_config",
+    "megatron_config", "runtime_config",
+}  # fmt: skip
 _MERGE_IT = "merge it with PEFT's merge_and_unload, and export what save_pretrained writes"
 
 
@@ -31,12 +38,12 @@ class Adapter:
         self._name, self._config = source.name, source.json(CONFIG)
         if feature := self._unknown_feature():
             raise ExportError(f"{source.name} is not a plain LoRA ({feature}); {_MERGE_IT}")
-        path = next(filter(None, map(source.file, _FILES)), None)
-        if path is None:
+        stored = next(filter(None, (source.read(name, open_weights) for name in _FILES)), None)
+        if stored is None:
             raise ExportError(f"{source.name} has no {_FILES[0]}; copy the whole folder")
         self._parts: dict[str, Loaders] = defaultdict(dict)  # by module
         self._whole: Loaders = {}  # trained in full: biases, and modules_to_save
-        for key, load in open_weights(path).items():
+        for key, load in as_floats(stored).items():
             if part := _PART.fullmatch(key.removeprefix(_PREFIX)):
                 self._parts[part[1]][part[2]] = load
             else:
@@ -48,7 +55,8 @@ class Adapter:
             return f"its peft_type is {config.get('peft_type')}"
         if (start := config.get("init_lora_weights", True)) not in _PLAIN_STARTS:
             return f"it was initialized by {start}"
-        return next((f"it sets {key}" for key in _VARIANTS if config.get(key)), None)
+        variants = (key for key in config if _VARIANT.fullmatch(key) and key not in _MERGEABLE)
+        return next((f"it sets {key}" for key in variants if config[key]), None)
 
     def base(self) -> Source:
         name = self._config.get("base_model_name_or_path")
@@ -77,11 +85,25 @@ class Adapter:
         loaders |= self._whole
         for name, module in adapted.items():
             loaders[name] = partial(self._merge, module, loaders[name])
+            if "B.bias" in self._parts[module]:
+                loaders |= self._with_bias(module, loaders)
         return loaders
 
-    def _merge(self, module: str, load: Callable[[], Any]) -> Any:
-        parts = {key: np.asarray(part(), np.float32) for key, part in self._parts[module].items()}
-        weight, is_table = np.asarray(load(), np.float32), module.endswith(EMBEDDING)
+    def _with_bias(self, module: str, loaders: Loaders) -> Loaders:
+        """The layer's bias plus the one that `lora_bias` trained."""
+        name, parts = f"{_weight_name(module)}.bias", self._parts[module]
+        if module.endswith(".k_proj"):  # it adds the same to every score, which softmax ignores
+            return {}
+        if (load := loaders.get(name)) is None:
+            raise ExportError(
+                f"{self._name} sets lora_bias on {_weight_name(module)}, which has no bias in "
+                "Whisper; train it without lora_bias on that layer"
+            )
+        return {name: lambda: load() + self._scale(module, len(parts["A"]())) * parts["B.bias"]()}
+
+    def _merge(self, module: str, load: Callable[[], Floats]) -> Floats:
+        parts = {key: part() for key, part in self._parts[module].items()}
+        weight, is_table = load(), module.endswith(EMBEDDING)
         weight = weight.T if is_table else weight  # so that outputs come first, as in other layers
         try:
             down, up = parts["A"], parts["B"]

@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from whisperlite.catalog.names import HUB, SIZES
+from whisperlite.hub.names import HUB, SIZES
 
 from .errors import ExportError
-from .weights import Loaders, read_torch, torch_loaders
+from .weights import as_floats, read_torch, torch_readers
 
 _CONFIG_KEYS = {
     "n_vocab": "vocab_size", "n_mels": "num_mel_bins", "n_text_state": "d_model",
@@ -44,7 +44,7 @@ class OpenAIFile:
         self.config: dict[str, Any] = sizes | {
             "model_type": "whisper", "encoder_ffn_dim": inner, "decoder_ffn_dim": inner,
         }  # fmt: skip
-        self.loaders: Loaders = torch_loaders(state)
+        self.loaders = as_floats(torch_readers(state))
 
     @property
     def stock(self) -> str:

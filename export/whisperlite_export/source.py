@@ -1,22 +1,26 @@
-"""The files of a checkpoint, in a local folder or on the Hugging Face Hub, or its one file."""
+"""The files of a checkpoint: in a local folder, in one local file, or on the Hugging Face Hub."""
 
 from __future__ import annotations
 
 import json
+import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
-
-from whisperlite.catalog.names import CHECKPOINT_CONFIGS, as_repository
 from whisperlite.errors import first_line
+from whisperlite.hub import files as hub
+from whisperlite.hub.names import CHECKPOINT_CONFIGS, as_repository
 
-from .errors import ExportError
+from .errors import DamagedFileError, ExportError
+
+T = TypeVar("T")
 
 
 class Source:
+    """A Hub name may end in @REVISION."""
+
     def __init__(self, name: str | os.PathLike[str], revision: str | None = None) -> None:
         self.name = os.fspath(name)
         self.revision = revision
@@ -25,15 +29,16 @@ class Source:
         if path.is_file() and path.suffix.lower() != ".pt":
             raise ExportError(f"{name} is a file; give the checkpoint's folder, or a .pt file")
         if self.path is None:
-            self.name = as_repository(self.name)
+            repository, _, pinned = self.name.partition("@")
+            self.name, self.revision = as_repository(repository), revision or pinned or None
             config = next(filter(None, map(self.file, CHECKPOINT_CONFIGS)), None)
             if config is None:
-                raise self._unreachable("it has no config.json")
+                raise self.not_whisper({})
             self.revision = config.parent.name  # later files come from the same commit
 
     @property
     def label(self) -> str:
-        """For a manifest, which travels: a folder's name without its path."""
+        """The name to store in a manifest, which is shared: a folder's name without its path."""
         return self.path.resolve().name if self.path else self.name
 
     @property
@@ -45,35 +50,53 @@ class Source:
     def has_tokenizer(self) -> bool:
         return any(map(self.file, ("tokenizer.json", "vocab.json")))
 
-    def file(self, name: str) -> Path | None:
+    def is_downloaded(self, name: str) -> bool:
+        return not self.path and hub.is_cached(self.name, name, self.revision)
+
+    def file(self, name: str, again: bool = False) -> Path | None:
+        """The file's local path, or None if there is no such file. `again` downloads it anew."""
         if self.path:
             return path if (path := self.path / name).is_file() else None
         try:
-            return Path(hf_hub_download(self.name, name, revision=self.revision))
-        except LocalEntryNotFoundError as error:  # the Hub did not answer, so it may well exist
-            if try_to_load_from_cache(self.name, name, revision=self.revision) is not None:
-                return None  # an earlier answer was that there is no such file
-            raise ExportError(
-                f"{self.name} is not a folder, and the Hub did not deliver its {name} "
-                f"({first_line(error.__cause__ or error)}); check the name and connection"
-            ) from None
-        except EntryNotFoundError:
-            return None
-        except (OSError, ValueError) as error:
-            raise self._unreachable(first_line(error)) from None
+            return hub.fetch(self.name, name, self.revision, again=again)
+        except hub.HubError as error:
+            raise ExportError(str(error)) from None
 
-    def json(self, name: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
+    def read(self, name: str, parse: Callable[[Path], T]) -> T | None:
+        """The parsed file, or None if there is no such file. A damaged download is repeated."""
         path = self.file(name)
         try:
-            return dict(json.loads(path.read_bytes())) if path else {}
-        except (ValueError, TypeError) as error:
-            raise ExportError(
-                f"{name} of {self.name} is not a JSON object ({first_line(error)}); repair it"
-            ) from None
+            return parse(path) if path else None
+        except DamagedFileError:
+            if self.path:
+                raise
+        logging.getLogger("whisperlite").info("fetching the damaged %s again", name)
+        path = self.file(name, again=True)
+        return parse(path) if path else None
 
-    def _unreachable(self, reason: str) -> ExportError:
+    def json(self, name: str) -> dict[str, Any]:
+        """The file's JSON object, which is empty if there is no such file."""
+
+        def parse(path: Path) -> dict[str, Any]:
+            try:
+                return dict(json.loads(path.read_bytes()))
+            except (ValueError, TypeError) as error:
+                raise DamagedFileError(
+                    f"{name} of {self.name} is not a JSON object ({first_line(error)}); repair it"
+                ) from None
+
+        return self.read(name, parse) or {}
+
+    def not_whisper(self, config: dict[str, Any]) -> ExportError:
+        """The error for a source with this config.json, which is not Whisper's."""
+        kind, weights = config.get("model_type"), "model.bin"
+        if not kind and (self.file(weights) if self.path else hub.is_served(self.name, weights)):
+            return ExportError(
+                f"{self.name} is a CTranslate2 model, as faster-whisper uses; give the Hugging "
+                "Face checkpoint that it was converted from, or a size such as `small`"
+            )
+        found = f"its model_type is {kind!r}" if kind else "no config.json names a model_type"
         return ExportError(
-            f"{self.name} is neither a folder nor a checkpoint that the Hub serves ({reason}); "
-            "check the name, your connection and your access"
+            f"{self.name} is not a Hugging Face Whisper checkpoint: {found}; give one such as "
+            "openai/whisper-base"
         )

@@ -38,8 +38,8 @@ class Vocabulary:
             added = source.json("added_tokens.json")
         else:
             raise ExportError(
-                f"{source.name} has no tokenizer files; name the checkpoint that it was tuned "
-                "from with --tokenizer"
+                f"{source.name} has no tokenizer files; copy them from the model that it was tuned "
+                "from, or name that model with `whisperlite export --tokenizer`"
             )
         try:
             self.ids = _special_tokens(vocab | added, settings)

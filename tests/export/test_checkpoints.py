@@ -5,14 +5,13 @@ import ml_dtypes
 import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import LocalEntryNotFoundError
 from safetensors.numpy import save_file
 
 import whisperlite
 from checkpoints import EMBEDDING, TinyCopy
 from support import TINY, WEATHER, WEATHER_TEXT, talk, tokens, wer
 from whisperlite.bundle import read_manifest
-from whisperlite_export import ExportError, export, source, verify
+from whisperlite_export import ExportError, export, verify
 from whisperlite_export.checkpoint import Checkpoint
 
 
@@ -46,9 +45,6 @@ def test_an_old_fine_tune_with_no_generation_config_or_fast_tokenizer(bundle, mo
     copy = TinyCopy()
     copy.files = {"config.json": copy.config}
     copy.save(tmp_path)
-    with pytest.raises(ExportError, match="--tokenizer"):
-        bundle(tmp_path)
-    assert read_manifest(bundle(tmp_path, tokenizer=TINY)).tokens.languages["de"] == 50261
     for name in ("vocab.json", "merges.txt", "added_tokens.json"):
         shutil.copy(hf_hub_download(TINY, name), tmp_path)
     result = whisperlite.load(bundle(tmp_path)).transcribe(
@@ -176,12 +172,46 @@ def test_added_words_are_refused_and_an_added_pad_token_is_never_written(tmp_pat
         Checkpoint(copy.save(tmp_path, weights=None))
 
 
-def test_a_hub_that_does_not_answer_is_not_a_missing_file(monkeypatch):
-    found = source.Source(TINY)
+def test_without_a_tokenizer_only_a_stock_vocabulary_is_assumed(tmp_path, caplog):
+    copy = TinyCopy()
+    del copy.files["tokenizer.json"], copy.config["_name_or_path"]
+    folder = copy.save(tmp_path / "checkpoint-500", None)
+    assert Checkpoint(folder).vocabulary.pieces == Checkpoint(TINY).vocabulary.pieces
+    assert "checkpoint-500 has no tokenizer" in caplog.text
+    copy.config["vocab_size"] += 5
+    with pytest.raises(ExportError, match="copy them from the model that it was tuned from"):
+        Checkpoint(copy.save(folder, None))
+    assert Checkpoint(folder, tokenizer=TINY).vocabulary.ids.languages["de"] == 50261
 
-    def unavailable(*_, **__):
-        raise LocalEntryNotFoundError("no answer") from OSError("503 Server Error")
 
-    monkeypatch.setattr(source, "hf_hub_download", unavailable)
-    with pytest.raises(ExportError, match="503"):
-        found.file("never-asked-for.json")
+def with_layer(folder, **tensors):
+    """A checkpoint that holds only these tensors of one layer."""
+    copy = TinyCopy()
+    copy.weights = {f"model.encoder.layers.0.fc1.{key}": value for key, value in tensors.items()}
+    copy.config["quantization_config"] = {"quant_method": "gptq"}
+    return Checkpoint(copy.save(folder))
+
+
+def test_bitsandbytes_8_bit_weights_are_dequantized(tmp_path):
+    stored = {"weight": np.int8([[127, -64], [0, -127]]), "SCB": np.float32([0.254, 2])}
+    checkpoint = with_layer(tmp_path, **stored, weight_format=np.zeros((), np.uint8))
+    (name,) = checkpoint.weight_names
+    np.testing.assert_allclose(checkpoint[name], [[0.254, -0.128], [0, -2]], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("tensors", "cause"),
+    [
+        ({"weight": np.int8([[1]])}, "stored as int8"),
+        ({"weight": np.uint8([[1]]), "weight.absmax": np.float32([1])}, "stored as uint8"),
+        ({"weight": np.ones((1, 1), ml_dtypes.float8_e4m3fn)}, "stored as F8"),
+        ({"qweight": np.int32([[1]])}, "by gptq"),
+        (
+            {"weight": np.int8([[1]]), "SCB": np.float32([1]), "weight_format": np.uint8([2])},
+            "unknown 8-bit layout",
+        ),
+    ],
+)
+def test_other_quantized_weights_are_refused(tmp_path, tensors, cause):
+    with pytest.raises(ExportError, match=f"quantized.*{cause}"):
+        with_layer(tmp_path, **tensors)["encoder.layers.0.fc1.weight"]

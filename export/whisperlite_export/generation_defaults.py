@@ -1,4 +1,4 @@
-"""What a checkpoint says of how it was trained, and so of how it should be prompted."""
+"""The language, task and prompting that a checkpoint's config files ask for."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _TURBO_SHAPE = {"d_model": 1280, "encoder_layers": 32, "decoder_layers": 4}
 
 
 @dataclass(frozen=True)
-class Habits:
+class GenerationDefaults:
     """`untrained` names what it cannot do, of "timestamps", "context" and "translate"."""
 
     language: str | None
@@ -26,9 +26,9 @@ class Habits:
     untrained: list[str]
 
 
-def read_habits(
+def read_defaults(
     name: str, config: dict[str, Any], generation: dict[str, Any], ids: SpecialTokens
-) -> Habits:
+) -> GenerationDefaults:
     forced = _forced_tokens(config, generation)
     named = f"{name} {config.get('_name_or_path', '')}".lower()
     task: Any = generation.get("task") or ("translate" if ids.translate in forced else "transcribe")
@@ -44,12 +44,12 @@ def read_habits(
     if "turbo" in named or _TURBO_SHAPE.items() <= config.items():
         untrained.append("translate")
     if not ids.languages:
-        return Habits(None, "transcribe", untrained)
-    return Habits(_language(name, generation, forced, ids), task, untrained)
+        return GenerationDefaults(None, "transcribe", untrained)
+    return GenerationDefaults(_language(name, generation, forced, ids), task, untrained)
 
 
 def _forced_tokens(config: dict[str, Any], generation: dict[str, Any]) -> list[int]:
-    """The generation config's first, less what fine-tunes merely inherit from OpenAI's files."""
+    """The forced prompt tokens of both configs, except those inherited from OpenAI's files."""
     lists = (
         [token for _, token in source.get("forced_decoder_ids") or () if token is not None]
         for source in (generation, config)

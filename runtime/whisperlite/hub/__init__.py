@@ -1,0 +1,1 @@
+"""The Hugging Face Hub, as the exporter and the catalog both use it."""
