@@ -3,13 +3,18 @@
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
 import whisperlite
 from support import LIGHTS, ROOT, SAMPLES, WEATHER, talk
+from whisperlite.catalog import loading
 from whisperlite.transcription.recognizer import SplitRecognizer
 
 FORK = """
@@ -28,6 +33,31 @@ def test_a_pickle_is_small_and_opens_from_another_folder(bundle, monkeypatch, tm
     monkeypatch.chdir(tmp_path)
     assert len(data) < 2000
     assert "kitchen" in pickle.loads(data).transcribe(LIGHTS).text
+
+
+def test_threads_that_share_an_unpickled_model_open_it_once(model, monkeypatch):
+    copy, opened, second = pickle.loads(pickle.dumps(model)), [], threading.Barrier(2)
+
+    def open_slowly(*arguments):
+        opened.append(arguments)
+        with suppress(threading.BrokenBarrierError):
+            second.wait(0.5)
+        return model._recognizer
+
+    monkeypatch.setattr(loading, "_open", open_slowly)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pool.map(lambda _: "de" in copy.languages, range(2)))
+    assert len(opened) == 1
+
+
+@pytest.mark.parametrize("changed", ["model", "draft"])
+def test_a_pickle_refuses_a_bundle_that_was_replaced(bundle, tmp_path, changed):
+    model, draft = (shutil.copytree(bundle(), tmp_path / name) for name in ("model", "draft"))
+    data = pickle.dumps(whisperlite.load(model, draft=draft))
+    other = bundle(precision="float32") if changed == "draft" else bundle(language="German")
+    shutil.copytree(other, tmp_path / changed, dirs_exist_ok=True)
+    with pytest.raises(whisperlite.BundleError, match=f"{changed} has changed since"):
+        pickle.loads(data).transcribe(LIGHTS)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -11,23 +11,28 @@ from typing import Any
 from ..bundle import ENCODER, Bundle, open_bundle
 from ..decoding.assistant import Assistant
 from ..errors import BundleError, OptionError
+from ..hub.names import HUB
 from ..model import Model
+from ..network.devices import check_device, placement
 from ..network.interpreter import thread_count
 from ..network.network import Network
 from ..text.spellings import names_our_keywords
 from ..transcription.one_file import open_one_file
 from ..transcription.recognizer import SplitRecognizer
 from ..transcription.request import Recognizer
-from .names import HUB, Name, find_bundle, portable_name
+from .names import Name, find_bundle, portable_name
 
 
 @names_our_keywords
-def load(path: Name, threads: int | None = None, draft: Name | None = None) -> Model:
+def load(
+    path: Name, threads: int | None = None, draft: Name | None = None, device: str = "cpu"
+) -> Model:
     """Open a model: a bundle, or a size, a checkpoint or a Hub name, which goes through the cache.
 
-    `threads` defaults to the usable cores. `draft` is a second model.
+    `threads` defaults to the usable cores. `draft` is a second model. With `device="gpu"`, the
+    encoder runs on the GPU.
     """
-    arguments = Arguments(path, threads, draft)
+    arguments = Arguments(path, threads, draft, device)
     bundles = _find_bundles(arguments)
     opener = Opener(arguments.portable(), [_fingerprint(bundle) for bundle in bundles])
     opener.keep(_open(arguments, *bundles))
@@ -41,6 +46,7 @@ class Arguments:
     path: Name
     threads: int | None
     draft: Name | None
+    device: str = "cpu"
 
     @property
     def names(self) -> list[Name]:
@@ -97,8 +103,11 @@ class Opener:
 
 
 def _find_bundles(arguments: Arguments) -> list[Bundle]:
-    thread_count(arguments.threads)  # a wrong count is refused before anything is downloaded
-    return [open_bundle(find_bundle(name)) for name in arguments.names]
+    """The model's bundle and then its draft's, which runs on the CPU."""
+    thread_count(arguments.threads)  # wrong arguments are refused before anything is downloaded
+    check_device(arguments.device)
+    folders = map(find_bundle, arguments.names, (arguments.device, "cpu"))
+    return [open_bundle(folder) for folder in folders]
 
 
 def _fingerprint(bundle: Bundle) -> list[str]:
@@ -113,6 +122,7 @@ def _fingerprint(bundle: Bundle) -> list[str]:
 
 def _open(arguments: Arguments, bundle: Bundle, draft: Bundle | None = None) -> Recognizer:
     threads = thread_count(arguments.threads)
+    placement(bundle, arguments.device)  # refuses a bundle that was made for another device
     if bundle.manifest.is_one_file:
         if draft is not None:
             raise OptionError("a one-file model cannot take a draft; export a split bundle")
@@ -121,7 +131,7 @@ def _open(arguments: Arguments, bundle: Bundle, draft: Bundle | None = None) -> 
         raise BundleError(
             f"{arguments.path} is a student with no encoder; give it as its teacher's --draft"
         )
-    network = Network(bundle, threads)
+    network = Network(bundle, threads, device=arguments.device)
     if draft is None:
         return SplitRecognizer(network)
     return SplitRecognizer(network, Assistant(draft, network, threads))

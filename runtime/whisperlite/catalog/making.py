@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
+import json
+import logging
+import shlex
 import shutil
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import cast
 from zipfile import BadZipFile, ZipFile
 
-from ..bundle import MANIFEST, open_bundle, read_manifest
+from ..bundle import MANIFEST, Manifest, open_bundle, read_manifest
+from ..bundle.manifest import Device
 from ..errors import BundleError, WhisperliteError, first_line
+from ..hub.names import CHECKPOINT_CONFIGS, HUB, SIZES
 from . import store
-from .names import HUB, SIZES, is_zip
+from .names import is_zip
 
 _LONGEST_MANIFEST = 1 << 24
 
 
-def cached_bundle(place: Path | str, name: str) -> Path:
-    """`name` is what the user called it."""
+def cached_bundle(place: Path | str, name: str, device: str = "cpu") -> Path:
+    """The folder of the cached bundle, which is made if need be. `name` is the user's for it."""
 
-    def make(folder: Path) -> None:
+    def make(folder: Path, older: Manifest | None) -> None:
         if isinstance(place, Path) and is_zip(place):
             _unpack(place, folder)
-        elif isinstance(place, str) and place not in SIZES.values() and _download(place, folder):
-            _check(folder, name)
-        else:
-            _export(place, folder, name)
+        elif isinstance(place, Path):
+            _export(place, folder, name, device)
+        elif older and older.revision and older.checkpoint == place:
+            _export(f"{HUB}{place}@{older.revision}", folder, name, device)  # the same weights
+        elif place in SIZES.values() or not _download(place, folder, name):
+            _export(HUB + place, folder, name, device)
 
     try:
-        return store.get(place, make)
+        return store.get(place, device, make)
     except OSError as error:
         raise BundleError(
             f"cannot make {name} in {store.models_folder()} ({first_line(error)}); check the "
@@ -36,36 +45,71 @@ def cached_bundle(place: Path | str, name: str) -> Path:
         ) from None
 
 
-def _export(place: Path | str, folder: Path, name: str) -> None:
-    from whisperlite_export.exporter import export_unchecked, warn_unchecked
+def _export(checkpoint: Path | str, folder: Path, name: str, device: str) -> None:
+    from tqdm import tqdm
+
+    from whisperlite_export.checkpoint import Checkpoint
+    from whisperlite_export.options import ExportOptions
+    from whisperlite_export.writer import write_bundle
+
+    def show(step: str, done: int, total: int) -> None:
+        bar.total = total
+        bar.set_postfix_str(step, refresh=False)
+        bar.update(done - bar.n)
 
     try:
-        export_unchecked(place if isinstance(place, Path) else HUB + place, folder)
+        source = Checkpoint(checkpoint)
+        with tqdm(desc=f"exporting {name}", unit="weight", leave=False, disable=None) as bar:
+            write_bundle(source, folder, ExportOptions(device=cast(Device, device)), show)
     except WhisperliteError as error:
         raise BundleError(str(error)) from None
-    warn_unchecked(name)
+    logging.getLogger("whisperlite").warning(
+        "%s was exported but not checked against TensorFlow; to check it, install the `export` "
+        "extra and run `whisperlite verify %s`",
+        name,
+        shlex.quote(name),
+    )
 
 
-def _download(repository: str, folder: Path) -> bool:
-    """False if the repository is not seen to hold a bundle. The exporter then says what it is."""
-    from huggingface_hub import hf_hub_download
+def _download(repository: str, folder: Path, name: str) -> bool:
+    """Downloads the repository's bundle. Returns False if it holds none."""
+    from ..hub.files import HubError, fetch, is_cached
 
-    manifest = None
-    with suppress(OSError, ValueError, BundleError):
-        snapshot = Path(hf_hub_download(repository, MANIFEST)).parent
-        manifest = read_manifest(snapshot)
+    try:
+        manifest = fetch(repository, MANIFEST)
+    except HubError:
+        if any(is_cached(repository, config) for config in CHECKPOINT_CONFIGS):
+            return False  # a checkpoint that was downloaded earlier exports offline
+        raise
     if manifest is None:
         return False
-    for file in (*manifest.files, MANIFEST):
-        hf_hub_download(repository, file, revision=snapshot.name, local_dir=folder)
-    shutil.rmtree(folder / ".cache", ignore_errors=True)  # the client's notes on what it fetched
+    commit = manifest.parent.name
+    if _stored_format(manifest) is None:  # another program's file, or cut short in the cache
+        manifest = fetch(repository, MANIFEST, commit, again=True)
+    if manifest is None or _stored_format(manifest) is None:
+        return False
+    shutil.copyfile(manifest, folder / MANIFEST)
+    with _naming(folder, name):
+        for file, record in read_manifest(folder).files.items():
+            copy = fetch(repository, file, commit, folder=folder)
+            if copy and copy.stat().st_size != record.bytes:  # from a damaged file in the cache
+                fetch(repository, file, commit, folder=folder, again=True)
+        shutil.rmtree(folder / ".cache", ignore_errors=True)  # the client's notes on its downloads
+        open_bundle(folder)
     return True
 
 
+def _stored_format(manifest: Path) -> int | None:
+    """The bundle format that the file gives, or None if it is not a bundle's manifest."""
+    with suppress(ValueError, KeyError, TypeError):
+        return int(json.loads(manifest.read_bytes())["format"])
+    return None
+
+
 def _unpack(path: Path, folder: Path) -> None:
-    """Only what the manifest lists is written, and no more bytes than it says."""
+    """Writes only the files that the manifest lists, and no more bytes than it says."""
     try:
-        with ZipFile(path) as archive:
+        with ZipFile(path) as archive, _naming(folder, str(path)):
             members = {PurePosixPath(m.filename.replace("\\", "/")): m for m in archive.infolist()}
             manifests = [member for member in members if member.name == MANIFEST]
             if len(manifests) != 1:
@@ -80,11 +124,14 @@ def _unpack(path: Path, folder: Path) -> None:
                     shutil.copyfileobj(source, target)
     except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # the last: a password
         raise BundleError(f"cannot unpack {path} ({first_line(error)}); zip it again") from None
-    _check(folder, str(path))
-
-
-def _check(folder: Path, name: str) -> None:
-    try:
+    with _naming(folder, str(path)):
         open_bundle(folder)
+
+
+@contextmanager
+def _naming(folder: Path, name: str) -> Iterator[None]:
+    """Errors name the model as the user did, as `folder` is about to be removed."""
+    try:
+        yield
     except BundleError as error:
         raise BundleError(str(error).replace(str(folder), name)) from None

@@ -8,28 +8,14 @@ from pathlib import Path
 
 from ..bundle import MANIFEST
 from ..errors import BundleError
+from ..hub.names import CHECKPOINT_CONFIGS, HUB, SIZES, STOCK
 
 Name = str | os.PathLike[str]
 
-HUB = "hf://"
-CHECKPOINT_CONFIGS = ("config.json", "adapter_config.json")
-
-_STOCK = ("tiny", "base", "small", "medium")
-_LARGE = ("large-v2", "large-v3", "large-v3-turbo")
-_DISTILLED = ("small.en", "medium.en", "large-v2", "large-v3", "large-v3.5")
-# The names of openai-whisper and faster-whisper.
-SIZES = {
-    **{size + end: f"openai/whisper-{size}{end}" for size in _STOCK for end in ("", ".en")},
-    **{size: f"openai/whisper-{size}" for size in _LARGE},
-    **{f"distil-{size}": f"distil-whisper/distil-{size}" for size in _DISTILLED},
-    "large-v1": "openai/whisper-large",
-    "large": "openai/whisper-large-v3",
-    "turbo": "openai/whisper-large-v3-turbo",
-}
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.zip)(?<!\.pt)(?<!\.tflite)", re.ASCII)
 
 
-def find_bundle(name: Name) -> Path:
+def find_bundle(name: Name, device: str = "cpu") -> Path:
     """The bundle itself if `name` is one, and else its copy in the cache, made on first use."""
     place = locate(name)
     if isinstance(place, Path) and not (_is_checkpoint(place) or is_zip(place)):
@@ -41,17 +27,17 @@ def find_bundle(name: Name) -> Path:
         return place
     from .making import cached_bundle  # a device that only runs bundles need not have a Hub client
 
-    return cached_bundle(place, os.fspath(name))
+    return cached_bundle(place, os.fspath(name), device)
 
 
 def portable_name(name: Name) -> str:
-    """One that means the same in any working directory."""
+    """A name for the same model that holds in any working directory."""
     place = locate(name)
     return str(place.absolute()) if isinstance(place, Path) else HUB + place
 
 
 def locate(name: Name) -> Path | str:
-    """A path that exists, or a repository on the Hub."""
+    """The existing path, or else the Hub repository, that `name` refers to."""
     path = Path(os.path.expanduser(name))
     if os.path.exists(path):
         return path
@@ -62,7 +48,7 @@ def locate(name: Name) -> Path | str:
     repository, absent = name.removeprefix(HUB), f"{name} is not a bundle: no such folder or file"
     if not _REPOSITORY.fullmatch(repository):
         raise BundleError(
-            f"{absent}, and it is neither a Hub name (OWNER/NAME) nor a size ({', '.join(_STOCK)}, "
+            f"{absent}, and it is neither a Hub name (OWNER/NAME) nor a size ({', '.join(STOCK)}, "
             "large, turbo); check it"
         )
     if repository == name and os.path.isdir(path.parent):
@@ -71,11 +57,6 @@ def locate(name: Name) -> Path | str:
             "repository"
         )
     return repository
-
-
-def as_repository(name: str) -> str:
-    """What `name` means on the Hub, whatever is on disk."""
-    return SIZES.get(name, name.removeprefix(HUB))
 
 
 def is_zip(path: Path) -> bool:
