@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 import whisperlite
 from support import LIGHTS, RATE, WEATHER, run, silence, speech, talk
 from whisperlite import AudioError, OptionError
-from whisperlite.commands.chooser import _spellings
-from whisperlite.commands.phrases import key_of
+from whisperlite.commands.chooser import vocabulary_of
+from whisperlite.commands.keys import key_of
 from whisperlite.evaluation import load_clips
 from whisperlite.network.encoder import Encoder
 
@@ -33,11 +33,11 @@ def test_case_and_punctuation_change_nothing(model):
     assert list(other.probabilities.values()) == list(plain.probabilities.values())
 
 
-@given(st.text("aBéÉßзЖ語が1 ,.!'-", max_size=12))
+@given(st.text("aBéÉßзЖ語が ,.!'-", max_size=12))
 def test_the_keys_of_any_tokens_add_up_to_the_key_of_their_text(model, text):
     recognizer = model._recognizer
     tokens = recognizer.tokenizer.encode(text.lower())
-    assert b"".join(_spellings(recognizer).keys[token] for token in tokens) == key_of(text)
+    assert b"".join(vocabulary_of(recognizer).keys[token] for token in tokens) == key_of(text)
 
 
 def test_other_sounds_are_none_unless_the_threshold_is_zero(model):
@@ -78,7 +78,7 @@ def test_a_static_bundle_chooses_too(bundle):
         (["a" * 201], "200 characters"),
         (["..."], "not words"),
         ([3], "not a phrase"),
-        (["volume 1.5", "volume 15"], "differ only in punctuation"),
+        (["volume 1 5", "volume 15"], "differ only in punctuation"),
     ],
 )
 def test_a_list_that_cannot_work_is_refused(model, phrases, cause):

@@ -1,1 +1,7 @@
-"""Voice commands: which of a closed set of sentences was said."""
+"""Voice commands: which sentence of a list, or of a set of templates, was said."""
+
+from .sentences import Sentences
+
+Commands = Sentences | tuple[str, ...]
+
+__all__ = ["Commands", "Sentences"]

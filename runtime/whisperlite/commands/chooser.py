@@ -1,9 +1,10 @@
-"""Which of a closed list of phrases a short recording is, if any."""
+"""Which command a short recording is, if any."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from numbers import Real
 from weakref import WeakKeyDictionary
@@ -11,102 +12,223 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..audio import activity
-from ..audio.reader import Audio, Reader
+from ..audio.reader import Audio
+from ..audio.reader import Reader as AudioReader
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..decoding.filters import Filters
 from ..errors import AudioError, OptionError
+from ..network.state import WindowState
 from ..options import Options, with_default_task
-from ..results import Choice
+from ..results import Alternative, Choice, Transcript
 from ..transcription.listener import LEAD_IN, WORD
 from ..transcription.recognizer import SplitRecognizer
-from .closed import ClosedSearch
-from .phrases import Spellings, check_phrases, spoken
+from ..transcription.recording import Recording
+from .grammar import Grammar, Meaning
+from .keys import Vocabulary, spoken
+from .phrases import check_phrases, phrase_list
+from .reading import Reader
+from .search import Branch, Search
+from .sentences import Sentences
 
-THRESHOLD = 0.5  # by default, a phrase must be likelier than all else together
+THRESHOLD = 0.5  # by default, a command must be likelier than all else together
 
-# The weight of "none of them", against the model's probability of each phrase. On synthetic words
+# The weight of "none of them", against the model's probability of each command. On synthetic words
 # and commands and on spoken digits, this is about where a lower one stops gaining right answers.
 _NONE = 0.005
 _NONE_IF_VOICELESS = 0.1  # a prompt makes Whisper hear its words in a noise
 # A prompt of the phrases settles their spelling ("two", not "too" or "2") and mends near misses.
 # A longer one than this would cost more than a second pass with only the likeliest phrases.
 _PROMPT_TOKENS = 128
-_SURE = math.log(0.3)  # with no prompt, which then makes the second pass needless
-_HOPELESS = 1e-4  # of the least that could be chosen: a phrase so unlikely is not followed further
+_SURE = 0.3  # with no prompt, which then makes the second pass needless
+# Templates do not fit in a prompt, so the model finds their words less likely than they are. Each
+# word gains this much log-probability instead. It was chosen on half of the orders and home clips.
+_WORD_BONUS = 1.25
+_HOPELESS = 1e-4  # of the least that could be chosen: a command so unlikely is not followed further
 
-_SPELLINGS: WeakKeyDictionary[SplitRecognizer, Spellings] = WeakKeyDictionary()
+_VOCABULARIES: WeakKeyDictionary[SplitRecognizer, Vocabulary] = WeakKeyDictionary()
 
 
 def choose(
     recognizer: SplitRecognizer,
     audio: Audio,
-    phrases: Iterable[str],
+    commands: Sentences | Iterable[str],
     threshold: float,
     options: Options,
 ) -> Choice:
-    phrases = check_phrases(phrases)
+    """The work of `Model.choose`."""
+    commands = commands if isinstance(commands, Sentences) else check_phrases(commands)
     if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise OptionError(f"threshold is {threshold!r}; give a number from 0 to 1")
     options = with_default_task(options, recognizer.manifest.task)
     recognizer.check(options)
-    tree = _spellings(recognizer).tree(phrases)
+    if isinstance(commands, Sentences):
+        in_theirs = replace(options, language=commands.language, languages=())
+        recognizer.check(in_theirs)
+        options = options if options.language or options.languages else in_theirs
     samples = _read(audio, options, recognizer.max_samples)
-    probabilities = dict.fromkeys(phrases, 0.0)
     voiceless = options.vad and activity.first_voice(samples) is None
+    chooser = _Chooser(recognizer, commands, threshold, options, voiceless)
     if voiceless and not activity.has_sound(samples):
-        return Choice(None, probabilities)
-    state = recognizer.network.listen(samples, options.window == "fit", options.cancel)
-    filters = Filters(recognizer.ids, False, options.suppress_tokens)
-    positions, floor = recognizer.manifest.dims.n_text_ctx, _NONE * threshold * _HOPELESS
-    logprobs = _logprobs(recognizer, ClosedSearch(state, tree, filters, positions, floor), options)
-    total = (_NONE_IF_VOICELESS if voiceless else _NONE) + sum(map(math.exp, logprobs.values()))
-    probabilities |= {phrase: math.exp(value) / total for phrase, value in logprobs.items()}
-    best = max(logprobs, key=logprobs.__getitem__, default=None)
-    return Choice(best if best and probabilities[best] >= threshold else None, probabilities)
+        return replace(chooser.choice([]), heard="")
+    is_fitted = options.window == "fit"
+    choice, reader = chooser.decide(samples, is_fitted)
+    if choice.text is not None:
+        return choice
+    transcript = _transcribe(recognizer, samples, options)
+    if is_fitted and _blames_the_window(transcript, reader, recognizer, samples):
+        choice, _ = chooser.decide(samples, fit=False)
+    return choice if choice.text is not None else replace(choice, heard=transcript.text)
 
 
-def _spellings(recognizer: SplitRecognizer) -> Spellings:
-    if recognizer not in _SPELLINGS:
-        _SPELLINGS[recognizer] = Spellings(recognizer.tokenizer, range(recognizer.ids.eot))
-    return _SPELLINGS[recognizer]
+def vocabulary_of(recognizer: SplitRecognizer) -> Vocabulary:
+    """The model's tokens by their keys, which are indexed on first use."""
+    if recognizer not in _VOCABULARIES:
+        _VOCABULARIES[recognizer] = Vocabulary(recognizer.tokenizer, recognizer.ids.eot)
+    return _VOCABULARIES[recognizer]
 
 
 def _read(audio: Audio, options: Options, most: int) -> Samples:
-    reader = Reader(audio, options.sample_rate, options.audio_track, options.start, options.end)
+    reader = AudioReader.from_options(audio, options)
     samples = reader.head(most + 1)
     if len(samples) > most:
         raise AudioError(
-            f"{reader.name} is over {most / SAMPLE_RATE:g} s, the most in which a phrase is "
+            f"{reader.name} is over {most / SAMPLE_RATE:g} s, the most in which a command is "
             "looked for; give one command, or choose it with start and end"
         )
     reader.refuse_damage()
-    return np.pad(samples, (LEAD_IN, 0)) if len(samples) < min(WORD, most - LEAD_IN) else samples
+    return samples
 
 
-def _logprobs(
-    recognizer: SplitRecognizer, search: ClosedSearch, options: Options
-) -> dict[str, float]:
-    ids = recognizer.ids
+def _transcribe(recognizer: SplitRecognizer, samples: Samples, options: Options) -> Transcript:
+    """The free transcript of samples that were already read with `options`."""
+    reading = "sample_rate", "start", "end", "audio_track", "channels", "progress", "on_segment"
+    defaults = {name: getattr(Options(), name) for name in reading}
+    return Recording(recognizer, samples, replace(options, **defaults)).transcript()
 
-    def hint(phrases: Iterable[str]) -> list[int]:
-        """Alike whatever the list's case and punctuation."""
-        bare = map(spoken, islice(phrases, _PROMPT_TOKENS))
-        return recognizer.tokenizer.encode(", ".join(bare) + ".")
 
-    def scored(prompt: Sequence[int]) -> dict[str, float]:
-        context = [ids.sot_prev, *prompt[:_PROMPT_TOKENS]] if prompt else []
-        language = options.language
-        if language is None:  # one word says little of its language, so the list is heard too
-            language = next(
-                iter(recognizer.language_probs(search.state, options.languages, context))
+def _blames_the_window(
+    transcript: Transcript, reader: Reader, recognizer: SplitRecognizer, samples: Samples
+) -> bool:
+    """Whether a refusal may be the fitted window's fault, so that the full one should be asked.
+
+    Now and then, pooled padding leaves the model unable to hear clear speech. Transcription
+    notices and recovers, so it then has a command's text, or text from the full window.
+    """
+    rows = recognizer.network.encoder.rows
+    full = rows(samples, fit=False)
+    if not transcript.text or rows(samples, fit=True) == full:
+        return False
+    needed_full = any(window.audio_rows == full for window in transcript.windows)
+    return needed_full or reader.matches(recognizer.tokenizer.encode(transcript.text))
+
+
+@dataclass
+class _Candidate:
+    """`weight` competes with that of "none"."""
+
+    meaning: Meaning
+    weight: float
+
+
+@dataclass(frozen=True)
+class _Chooser:
+    """What the searches of one recording share."""
+
+    recognizer: SplitRecognizer
+    commands: Sentences | tuple[str, ...]
+    threshold: float
+    options: Options
+    voiceless: bool
+
+    def decide(self, samples: Samples, fit: bool) -> tuple[Choice, Reader]:
+        """The choice on one window, and the reader of the grammar that was searched."""
+        recognizer, commands = self.recognizer, self.commands
+        if len(samples) < min(WORD, recognizer.max_samples - LEAD_IN):
+            samples = np.pad(samples, (LEAD_IN, 0))
+        state = recognizer.network.listen(samples, fit, self.options.cancel)
+        if isinstance(commands, Sentences):
+            grammar = commands._grammar
+            found = self._search(state, grammar, [], _WORD_BONUS)
+        else:
+            grammar, found = self._search_list(state, commands)
+        return self.choice(found), Reader(grammar, vocabulary_of(recognizer))
+
+    def choice(self, found: Sequence[_Candidate]) -> Choice:
+        total = (_NONE_IF_VOICELESS if self.voiceless else _NONE) + sum(c.weight for c in found)
+        alternatives = tuple(
+            Alternative(c.meaning.text, c.weight / total, c.meaning.intent, c.meaning.slots)
+            for c in found
+        )
+        listed = () if isinstance(self.commands, Sentences) else self.commands
+        probabilities = dict.fromkeys(listed, 0.0) | {a.text: a.probability for a in alternatives}
+        if not alternatives or (best := alternatives[0]).probability < self.threshold:
+            return Choice(None, probabilities, alternatives=alternatives)
+        return Choice(best.text, probabilities, best.intent, dict(best.slots), alternatives)
+
+    def _search_list(
+        self, state: WindowState, phrases: tuple[str, ...]
+    ) -> tuple[Grammar, list[_Candidate]]:
+        """Searches with the phrases as the prompt, or with the likeliest if they are too many."""
+        recognizer, options = self.recognizer, self.options
+
+        def search(context: list[int]) -> tuple[Grammar, list[_Candidate]]:
+            # One word says little of its language, so the list is heard too.
+            language = options.language or next(
+                iter(recognizer.language_probs(state, options.languages, context))
             )
-        return search.run([*context, *ids.start(language, options.task, timestamps=False)])
+            grammar = phrase_list(phrases, language)
+            return grammar, self._search(state, grammar, context, bonus=0.0)
 
-    if not recognizer.conditions:
-        return scored([])
-    if len(whole := hint(search.tree.phrase_at.values())) <= _PROMPT_TOKENS:
-        return scored(whole)
-    first = scored([])
-    if not first or max(first.values()) > _SURE:
-        return first
-    return scored(hint(sorted(first, key=first.__getitem__, reverse=True)))
+        if not recognizer.conditions:
+            return search([])
+        if len(whole := self._context(phrases)) <= _PROMPT_TOKENS + 1:
+            return search(whole)
+        grammar, found = search([])
+        if not found or found[0].weight > _SURE:
+            return grammar, found
+        return search(self._context(c.meaning.text for c in found)[: _PROMPT_TOKENS + 1])
+
+    def _context(self, phrases: Iterable[str]) -> list[int]:
+        """A prompt of the phrases, which is the same whatever their case and punctuation."""
+        bare = dict.fromkeys(map(spoken, islice(phrases, _PROMPT_TOKENS)))
+        text = ", ".join(bare) + "."
+        return [self.recognizer.ids.sot_prev, *self.recognizer.tokenizer.encode(text)]
+
+    def _search(
+        self, state: WindowState, grammar: Grammar, context: Sequence[int], bonus: float
+    ) -> list[_Candidate]:
+        recognizer, ids = self.recognizer, self.recognizer.ids
+        least = _NONE * self.threshold * _HOPELESS
+        search = Search(
+            state=state,
+            reader=Reader(grammar, vocabulary_of(recognizer)),
+            filters=Filters(ids, False, self.options.suppress_tokens),
+            positions=recognizer.manifest.dims.n_text_ctx,
+            floor=math.log(least) if least else -math.inf,
+            bonus=bonus,
+        )
+        start = ids.start(grammar.language, self.options.task, timestamps=False)
+        return self._candidates(search.run([*context, *start]), grammar)
+
+    def _candidates(self, branches: Sequence[Branch], grammar: Grammar) -> list[_Candidate]:
+        """The branches' commands, best first. Those with the same intent and slots are summed.
+
+        The best branch's fit says how likely any command is, and the scores share that out.
+        """
+        meanings: dict[tuple[bytes, tuple[str, ...]], Meaning | None] = {}
+        candidates: dict[str, _Candidate] = {}
+        counted: set[tuple[int, ...]] = set()
+        excused = None
+        for branch in branches:
+            if branch.tokens in counted:  # another way to read the same tokens
+                continue
+            key, spans = branch.reading.key, branch.reading.wildcards
+            wildcards = tuple(self.recognizer.tokenizer.decode(branch.tokens[s]) for s in spans)
+            if (key, wildcards) not in meanings:
+                meanings[key, wildcards] = grammar.meaning(key, wildcards)
+            if meaning := meanings[key, wildcards]:
+                counted.add(branch.tokens)
+                excused = branch.excused if excused is None else excused
+                candidate = candidates.setdefault(meaning.identity, _Candidate(meaning, 0.0))
+                candidate.weight += math.exp(branch.score + excused)
+        return sorted(candidates.values(), key=lambda candidate: -candidate.weight)
