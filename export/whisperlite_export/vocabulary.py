@@ -67,6 +67,9 @@ class Vocabulary:
         tokenizer.decoder = decoders.ByteLevel()
         return tokenizer
 
+    def encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text).ids)
+
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode([t for t in tokens if t < self.ids.eot])).strip()
 
