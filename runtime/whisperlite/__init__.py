@@ -2,6 +2,7 @@
 
 from .audio.reader import read_audio
 from .catalog.loading import load
+from .commands import Sentences
 from .errors import (
     AudioError,
     BundleError,
@@ -13,12 +14,23 @@ from .errors import (
 from .live.stream import Stream
 from .model import Model
 from .options import Options
-from .results import Caption, Choice, Hypothesis, Scores, Segment, Transcript, Window, Word
+from .results import (
+    Alternative,
+    Caption,
+    Choice,
+    Hypothesis,
+    Scores,
+    Segment,
+    Transcript,
+    Window,
+    Word,
+)
 from .writers import render
 
 __version__ = "1.0.0"
 
 __all__ = [
+    "Alternative",
     "AudioError",
     "BundleError",
     "CancelledError",
@@ -31,6 +43,7 @@ __all__ = [
     "Options",
     "Scores",
     "Segment",
+    "Sentences",
     "Stream",
     "Transcript",
     "WhisperliteError",

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from .audio.reader import Audio
 from .audio.samples import SAMPLE_RATE
+from .commands import Sentences
 from .commands.chooser import THRESHOLD, choose
 from .errors import OptionError
 from .live.stream import Stream
@@ -66,12 +67,15 @@ class Model:
     def choose(
         self,
         audio: Audio,
-        phrases: Iterable[str],
+        phrases: Iterable[str] | Sentences,
         *,
         threshold: float = THRESHOLD,
         **options: object,
     ) -> Choice:
-        """Which of `phrases` is said, if one has at least the probability `threshold`."""
+        """Which command of a list or of templates is said, if one has the probability `threshold`.
+
+        The keywords are those of `Options`.
+        """
         recognizer = self._recognizer
         if not isinstance(recognizer, SplitRecognizer):
             raise OptionError("a one-file model cannot score phrases; export a split bundle")
