@@ -126,6 +126,7 @@ class Caption:
     """One live update. Append `stable` to what is shown; `tentative` replaces the last one.
 
     `final` says that `stable` ends an utterance. `words` are those of `stable`, with their times.
+    `language` is the one being spoken, as far as that is known.
     """
 
     stable: str
@@ -133,3 +134,4 @@ class Caption:
     time: float
     final: bool = False
     words: tuple[Word, ...] = ()
+    language: str | None = None
