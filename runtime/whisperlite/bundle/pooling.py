@@ -8,6 +8,7 @@ as much as they did. With every k equal to 1 this is the exact model.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -36,6 +37,17 @@ def row_sizes(speech_rows: int, pooling: Pooling) -> NDArray[np.int64]:
     runs, rest = divmod(padding, run)
     odd_run = [rest] if rest else []
     return np.array([1] * kept + odd_run + [run] * runs + pooling.tail)
+
+
+def with_pauses_pooled(
+    sizes: NDArray[np.int64], pauses: Sequence[range], pooling: Pooling
+) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """Return `sizes` with the rows in `pauses` pooled too, and the index in it of each new row."""
+    starts_run = np.ones(len(sizes), bool)
+    for pause in pauses:
+        starts_run[pause.start : pause.stop] = np.arange(len(pause)) % pooling.longest_run == 0
+    kept = np.flatnonzero(starts_run)
+    return np.add.reduceat(sizes, kept), kept
 
 
 def pool(table: NDArray[np.float32], sizes: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +15,20 @@ from ..audio.samples import Samples
 from ..bundle import Manifest, pooling
 from .gpu import GpuFile
 from .interpreter import GraphFile
+from .turns import holding
 
 
 @dataclass(frozen=True)
 class EncodedAudio:
     hidden: NDArray[np.float32]  # [rows, n_state]
     bias: NDArray[np.float32]  # [rows]
+    sizes: NDArray[np.int64] | None = None  # [rows]: for how many of the full window's each stands
+
+    @property
+    def row_edges(self) -> NDArray[np.int64]:
+        """Where each row starts among the full window's rows, and where the last ends."""
+        sizes = np.ones(len(self.bias), np.int64) if self.sizes is None else self.sizes
+        return np.concatenate([[0], sizes.cumsum()])
 
 
 class Encoder:
@@ -52,8 +61,12 @@ class Encoder:
                 return index, np.array(window.row_sizes)
         return 0, pooling.row_sizes(math.ceil(needed / ROW_SAMPLES), self._pooling)
 
-    def __call__(self, samples: Samples, fit: bool) -> EncodedAudio:
+    def __call__(self, samples: Samples, fit: bool, pauses: Sequence[range] = ()) -> EncodedAudio:
+        """An elastic graph also pools `pauses`, which are ranges of rows."""
         index, sizes = self._plan(samples, fit)
+        kept = np.arange(len(sizes))
+        if not self._static:
+            sizes, kept = pooling.with_pauses_pooled(sizes, pauses, self._pooling)
         bias = pooling.attention_bias(sizes, self._pooling)
         graph = self._graphs[index]
         if self._static:
@@ -61,11 +74,12 @@ class Encoder:
         elif self._stock and len(sizes) == len(self._positions):
             graph, inputs = self._stock, {"input_features": self.log_mel(samples)[None]}
         else:
-            # Padding frames are all alike, so each pooled row needs only two of them.
+            # Frames of padding or a pause are all alike, so a pooled row needs only two of them.
+            frames = (2 * kept[:, None] + [0, 1]).ravel()
             inputs = {
-                "input_features": self.log_mel(samples, 2 * len(sizes))[None],
+                "input_features": self.log_mel(samples, frames[-1] + 1).take(frames, 1)[None],
                 "row_positions": pooling.pool(self._positions, sizes),
                 "audio_bias": bias,
             }
-        with self._lock:
-            return EncodedAudio(graph.run(**inputs)["hidden"][0].copy(), bias)
+        with holding(self._lock):
+            return EncodedAudio(graph.run(**inputs)["hidden"][0].copy(), bias, sizes)

@@ -33,8 +33,8 @@ class Network:
         device: str = "cpu",
     ) -> None:
         check_interpreter(bundle)
-        self.placement = placement(bundle, device)
-        self.path = bundle.path
+        placement(bundle, device)  # refuses a bundle that is not for this device
+        self.path, self.threads, self.device = bundle.path, threads, device
         self.manifest = manifest = bundle.manifest
         self.has_encoder = with_encoder and ENCODER in manifest.files
         filters, pieces = bundle.read_vocabulary()
