@@ -10,7 +10,7 @@ from typing import Any
 
 from whisperlite.audio.features import N_FRAMES
 from whisperlite.bundle import Manifest
-from whisperlite.network.interpreter import quiet_native_logs
+from whisperlite.native_logs import quiet_native_logs
 
 from .checkpoint import Checkpoint
 from .frameworks import tf

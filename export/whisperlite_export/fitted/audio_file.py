@@ -1,141 +1,192 @@
-"""The signatures of the file that takes audio and gives text."""
+"""The signatures of the audio-input model, which takes audio and gives text."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from whisperlite.audio.features import N_SAMPLES, ROW_SAMPLES, ROW_SECONDS
-from whisperlite.bundle import Manifest
+from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.bundle.manifest import AUDIO_ROWS, LANGUAGE_BYTES, WINDOW_SIGNATURE
 
-from ..graph.ir import Graph, Operand, State, Tensor, as_tensor
-from ..whisper.generate import FREE, prompt_length
+from ..graph.ir import Graph
+from ..graph.values import Value, joined
+from ..whisper.choice import FREE, prompt_length
 from ..whisper.layers import Layers
-from .fronts import AudioFront, Sound, loud_rows
-from .loop import Sentence
+from .fronts import AudioFront
+from .hearing import Heard, Hearing, Job
+from .history import STATE_SIZE, History
 from .spelling import Speller
-from .window import Windows, padded
 
-_NO_SPEECH, _LEAST_LOGPROB = 0.6, -1.0  # Whisper's thresholds for silence, which needs both
-_SILENT = -9.0  # decades of power: about one 16-bit step
-_STEADY = 0.4  # decades from the mean level to the peak: noise stays under it, speech far above
-_SCRAP_ROWS = 12  # after the last timestamp, this is the end of the last word
-_UNSAID_ROWS = 25  # loud ones after the last timestamp, which show that the model stopped early
+STREAM_SIGNATURE = "serving_stream"
+
+_LIVE_STEP = SAMPLE_RATE // 4  # samples between two looks for the speaker's pause
 
 
-def audio_graphs(layers: Layers, speller: Speller) -> list[Graph]:
-    manifest = layers.manifest
-    ids, front = manifest.tokens, AudioFront(manifest.dims.n_mels)
-    windows, graphs = Windows(layers, front), []
-    usual_language = np.array([ids.languages.get(manifest.language or "", FREE)])
-    for name in ("serving_default", WINDOW_SIGNATURE):
-        g = Graph(name)
-        sound = front.measure(g, g.input("audio", (1, N_SAMPLES)))
-        language: Operand = usual_language
-        task: Operand = np.array([getattr(ids, manifest.task)])
-        untimed: Operand = np.array([ids.no_timestamps])
-        if name == WINDOW_SIGNATURE:
-            code = g.input("language", (1, LANGUAGE_BYTES), np.int32)
-            language = _language_token(g, manifest, code, usual_language)
-            task = g.select(
-                g.equal(g.input("task", (1,), np.int32), 0), ids.transcribe, ids.translate
-            )
-            timestamps = FREE if "timestamps" not in manifest.untrained else ids.no_timestamps
-            wanted = g.input("timestamps", (1,), np.int32)
-            untimed = g.select(g.equal(wanted, 0), ids.no_timestamps, timestamps)
-        rest = np.full(manifest.dims.n_text_ctx - prompt_length(ids), FREE)
-        named = [language, task] if ids.languages else []
-        template = g.concat([np.array([ids.sot]), *named, untimed, rest], 0)
-        sentence = windows.transcribe(g, sound, template)
-        outputs = _outputs(g, manifest, sound, sentence, speller, name == WINDOW_SIGNATURE)
-        for key, tensor in outputs.items():
-            g.output(key, tensor)
-        graphs.append(g)
-    return graphs
+def audio_graphs(layers: Layers, speller: Speller, hotwords: Sequence[str] = ()) -> list[Graph]:
+    signatures = _Signatures(layers, speller, hotwords)
+    return [signatures.default(), signatures.window(), signatures.stream()]
 
 
-def _codes(manifest: Manifest) -> Tensor:
-    """[languages, 4]: their codes in ASCII."""
-    codes = [
-        code.encode().ljust(LANGUAGE_BYTES, b"\0") for code in manifest.tokens.languages or ["en"]
-    ]
-    return as_tensor(np.array([list(code) for code in codes]))
+class _Signatures:
+    """docs/one-file.md describes each one's inputs and outputs."""
+
+    def __init__(self, layers: Layers, speller: Speller, hotwords: Sequence[str]) -> None:
+        self._manifest, self._ids = layers.manifest, layers.manifest.tokens
+        self._speller, self._hear = speller, Hearing(layers, hotwords)
+        ids = self._ids
+        codes = [code.encode().ljust(LANGUAGE_BYTES, b"\0") for code in ids.languages or ["en"]]
+        self._codes = np.array([list(code) for code in codes])
+        self._language_tokens = np.array(list(ids.languages.values()) or [ids.sot])
+        # An English-only prompt names no language, so any token will do for it.
+        self._fixed = ids.languages.get(self._manifest.language or "", FREE)
+        self._fixed = self._fixed if ids.languages else ids.sot
+
+    def default(self) -> Graph:
+        g = Graph("serving_default")
+        task = Value.of(g, getattr(self._ids, self._manifest.task))
+        job = self._whole_job(_audio(g), Value.of(g, self._fixed), task)
+        heard, _ = self._hear(job, self._no_history(g))
+        sequence = self._sequence(job, heard, job.timed)
+        text, _ = self._spelled(sequence, strip=True)
+        language = self._code(job, heard)
+        _set_outputs(
+            g, text=text, tokens=sequence.reshape(1, -1), language=language, **_scores(heard)
+        )
+        return g
+
+    def window(self) -> Graph:
+        g, ids = Graph(WINDOW_SIGNATURE), self._ids
+        job = self._whole_job(_audio(g), self._language(g), self._task(g))
+        wanted = ~_number(g, "timestamps").equals(0)
+        timed = wanted & ("timestamps" not in self._manifest.untrained)
+        job = job._replace(timed=timed, uncut=~wanted, closed=~timed | (job.rows < AUDIO_ROWS))
+        heard, _ = self._hear(job, self._no_history(g))
+        sequence = self._sequence(job, heard, timed)
+        text, ends = self._spelled(sequence, strip=False)
+        steps = (sequence - ids.timestamp_begin).cast(np.float32)
+        _set_outputs(
+            g,
+            text=text,
+            tokens=sequence.reshape(1, -1),
+            detected_language=self._code(job, heard),
+            **_scores(heard),
+            times=(steps < 0.0).where(-1.0, steps * ROW_SECONDS).reshape(1, -1),
+            next_start=(timed & (heard.cursor < job.rows)).where(
+                heard.cursor * ROW_SAMPLES, N_SAMPLES
+            ),
+            text_ends=ends.reshape(1, -1),
+        )
+        return g
+
+    def stream(self) -> Graph:
+        g, yes = Graph(STREAM_SIGNATURE), np.array([True])
+        samples, length = _audio(g), _number(g, "length").at_least(0)
+        ended, live = (~_number(g, name).equals(0) for name in ("ended", "live"))
+        language, task = self._language(g), self._task(g)
+        history = History.unpack(self._ids, Value(g, g.input("state", (1, STATE_SIZE))))
+
+        closed, in_window = ended & (length <= N_SAMPLES), length.at_most(N_SAMPLES)
+        to_the_end = ((in_window + (ROW_SAMPLES - 1)) / ROW_SAMPLES).at_most(_recorded(samples))
+        so_far = (live | (length > N_SAMPLES)).where(in_window / ROW_SAMPLES, 0)
+        rows = closed.where(to_the_end, so_far)
+        always = Value.of(g, yes)
+        job = Job(samples, rows, closed, live, Value.of(g, ~yes), always, always, language, task)
+        heard, history = self._hear(job, history)
+
+        used = (closed & (heard.cursor >= rows)).where(length, heard.cursor * ROW_SAMPLES)
+        soon = ((length - used).at_most(N_SAMPLES) + _LIVE_STEP).at_most(N_SAMPLES + 1)
+        text, ends = self._spelled(heard.tokens, strip=False)
+        segments, count = self._segments(heard, ends, in_window)
+        missed = (joined(heard.missed_start, heard.missed_end) * ROW_SAMPLES).at_most(in_window)
+        _set_outputs(
+            g,
+            next_state=history.pack(),
+            used=used,
+            needed=live.where(soon, N_SAMPLES + 1),
+            text=text,
+            segment_count=count,
+            segments=segments,
+            detected_language=self._code(job, heard),
+            missed=missed.reshape(1, 2),
+            tokens=self._sequence(job, heard, always).reshape(1, -1),
+            **_scores(heard),
+        )
+        return g
+
+    @staticmethod
+    def _whole_job(samples: Value, language: Value, task: Value) -> Job:
+        """All that is recorded of `samples`, without timestamps."""
+        yes, no = Value.of(samples.g, np.array([True])), Value.of(samples.g, np.array([False]))
+        return Job(samples, _recorded(samples), yes, no, no, no, no, language, task)
+
+    def _no_history(self, g: Graph) -> History:
+        return History(
+            Value.of(g, FREE), Value.of(g, 0), Value.of(g, np.zeros(STATE_SIZE - 2, int))
+        )
+
+    def _language(self, g: Graph) -> Value:
+        """Add the input `language`, and return its token."""
+        code = Value(g, g.input("language", (1, LANGUAGE_BYTES), np.int32))
+        same = Value(g, g.sum(code.equals(self._codes).cast(np.int32).tensor, 1)).reshape(-1)
+        token = same.equals(LANGUAGE_BYTES).where(self._language_tokens, FREE).max()
+        return token.equals(FREE).where(self._fixed, token)
+
+    def _task(self, g: Graph) -> Value:
+        """Add the input `task`, and return its token."""
+        return _number(g, "task").equals(0).where(self._ids.transcribe, self._ids.translate)
+
+    def _code(self, job: Job, heard: Heard) -> Value:
+        """[1, 4]: the code of the text's language, else of the one asked for, else zeros."""
+        number = _spoken(job, heard).equals(self._language_tokens).first()
+        return Value.of(number.g, np.pad(self._codes, ((0, 1), (0, 0))))[number]
+
+    def _sequence(self, job: Job, heard: Heard, timed: Value) -> Value:
+        """The prompt and the tokens, padded with end-of-text."""
+        g, ids, size = timed.g, self._ids, len(heard.tokens)
+        language = _spoken(job, heard)
+        language = language.equals(FREE).where(self._language_tokens[:1], language)
+        named = [language, job.task] if ids.languages else []
+        start = joined(Value.of(g, ids.sot), *named, Value.of(g, ids.no_timestamps))
+        said = heard.tokens.selected(timed | (heard.tokens < ids.eot), ids.eot)
+        first = timed.where(prompt_length(ids) - 1, prompt_length(ids))
+        return start.padded(0, size).replaced(first, said)[np.arange(size)]
+
+    def _spelled(self, tokens: Value, strip: bool) -> tuple[Value, Value]:
+        text, ends = (Value(tokens.g, x) for x in self._speller(tokens.g, tokens.tensor, strip))
+        return text.reshape(1, -1), ends
+
+    def _segments(self, heard: Heard, ends: Value, length: Value) -> tuple[Value, Value]:
+        """[1, 224, 3]: each segment's start, end and last byte; and how many there are."""
+        g, is_time = ends.g, heard.tokens >= self._ids.timestamp_begin
+        samples = ((heard.tokens - self._ids.timestamp_begin) * ROW_SAMPLES).at_most(length)
+        times, bytes_ = (x.selected(is_time, 0).reshape(-1, 2).tensor for x in (samples, ends))
+        rows = g.concat([times, g.slice(bytes_, 1, 1, 1)], 1)
+        return Value(g, rows).reshape(1, -1, 3), is_time.count() / 2
 
 
-def _language_token(g: Graph, manifest: Manifest, code: Tensor, otherwise: Operand) -> Tensor:
-    tokens = np.array(list(manifest.tokens.languages.values()) or [FREE])[:, None]
-    same = g.sum(g.cast(g.equal(_codes(manifest), code), np.int32), 1)
-    token = g.reshape(g.max(g.select(g.equal(same, LANGUAGE_BYTES), tokens, FREE), 0), 1)
-    return g.select(g.equal(token, FREE), otherwise, token)
+def _audio(g: Graph) -> Value:
+    return Value(g, g.input("audio", (1, N_SAMPLES))).reshape(N_SAMPLES)
 
 
-def _language_code(g: Graph, manifest: Manifest, tokens: Tensor) -> Tensor:
-    ids = manifest.tokens
-    numbers = np.zeros(ids.timestamp_begin, np.int32)
-    numbers[list(ids.languages.values())] = range(len(ids.languages))
-    token = g.slice(tokens, 0, 1 if ids.languages else 0, 1)
-    number = g.gather(numbers[ids.sot :], g.sub(token, ids.sot))
-    return g.gather(_codes(manifest), number)
+def _number(g: Graph, name: str) -> Value:
+    return Value(g, g.input(name, (1,), np.int32))
 
 
-def _outputs(
-    g: Graph, manifest: Manifest, sound: Sound, sentence: Sentence, speller: Speller, seeks: bool
-) -> State:
-    ids, size = manifest.tokens, manifest.dims.n_text_ctx
-    places = np.arange(size)
-    last_of_prompt = g.slice(sentence.tokens, 0, prompt_length(ids) - 1, 1)
-    first = g.sub(prompt_length(ids), g.cast(g.less(ids.no_timestamps, last_of_prompt), np.int32))
-    count = g.cast(g.add(g.sub(sentence.position, first), 1), np.float32)
-    average = g.div(sentence.logprob, count)
-    silent = _is_silent(g, sound, sentence, average)
-    tokens = g.select(g.all(silent, g.less(g.sub(first, 1), places)), FREE, sentence.tokens)
-    sequence = padded(g, tokens, ids.eot)
-    written = g.reshape(sequence, size)
-    seeking: State = {}
-    if seeks:
-        written, next_start = _whole_segments(g, manifest, sound, written)
-        steps = g.cast(g.sub(written, ids.timestamp_begin), np.float32)
-        times = g.select(g.less(steps, 0.0), -1.0, g.mul(steps, ROW_SECONDS))
-        seeking = {"times": g.reshape(times, 1, size), "next_start": next_start}
-    text, ends = speller(g, written, strip=not seeks)
-    if seeks:
-        seeking["text_ends"] = g.reshape(ends, 1, size)
-    return {
-        "text": g.reshape(text, 1, text.shape[0]),
-        "tokens": sequence,
-        "detected_language" if seeks else "language": _language_code(g, manifest, tokens),
-        "avg_logprob": average,
-        "no_speech_prob": g.reshape(sentence.no_speech, 1),
-        **seeking,
-    }
+def _recorded(samples: Value) -> Value:
+    return Value(samples.g, AudioFront.recorded_rows(samples.g, samples.tensor))
 
 
-def _is_silent(g: Graph, sound: Sound, sentence: Sentence, average: Tensor) -> Tensor:
-    """By Whisper's own rule. It is confident about what it invents for steady noise, so that counts
-    as failing the log-probability threshold."""
-    recorded = g.cast(g.less(np.arange(AUDIO_ROWS)[None], sound.rows), np.float32)
-    peak = g.reshape(g.max(sound.levels, 1), 1)
-    total, rows = (g.reshape(g.sum(x, 1), 1) for x in (g.mul(sound.levels, recorded), recorded))
-    steady = g.less(g.sub(peak, g.div(total, g.binary("MAXIMUM", rows, 1.0))), _STEADY)
-    doubtful = g.any(steady, g.less(average, _LEAST_LOGPROB))
-    return g.any(g.less(peak, _SILENT), g.all(g.less(_NO_SPEECH, sentence.no_speech), doubtful))
+def _spoken(job: Job, heard: Heard) -> Value:
+    return heard.spoken.equals(FREE).where(job.given_language, heard.spoken)
 
 
-def _whole_segments(
-    g: Graph, manifest: Manifest, sound: Sound, tokens: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The tokens without a segment that the window cuts, and the sample where the next starts."""
-    ids, size = manifest.tokens, tokens.shape[0]
-    places = np.arange(size)
-    before = g.concat([np.array([ids.sot]), g.slice(tokens, 0, 0, size - 1)], 0)
-    closes = g.all(g.less(before, ids.eot), g.less(ids.no_timestamps, tokens))
-    last = g.max(g.select(closes, places, 0), 0)
-    closed = g.sub(g.gather(tokens, last), ids.timestamp_begin)  # negative if none did
-    following = g.gather(tokens, g.binary("MINIMUM", g.add(last, 1), size - 1))
-    is_open = g.unary("LOGICAL_NOT", g.equal(following, ids.eot))
-    later = g.less(g.add(closed, _SCRAP_ROWS), np.arange(AUDIO_ROWS)[None])
-    unsaid = g.reshape(g.sum(g.select(later, loud_rows(g, sound), 0.0), 1), 1)
-    inside = g.all(g.less(0, closed), g.less(g.add(closed, _SCRAP_ROWS), sound.rows))
-    resumes = g.all(inside, g.any(is_open, g.less(float(_UNSAID_ROWS), unsaid)))
-    kept = g.select(g.all(resumes, g.less(last, places)), ids.eot, tokens)
-    return kept, g.select(resumes, g.mul(closed, ROW_SAMPLES), N_SAMPLES)
+def _scores(heard: Heard) -> dict[str, Value]:
+    average = heard.logprob / heard.scored.at_least(1.0)
+    return {"avg_logprob": average, "no_speech_prob": heard.no_speech.reshape(1)}
+
+
+def _set_outputs(g: Graph, **outputs: Value) -> None:
+    for name, value in outputs.items():
+        g.output(name, value.tensor)

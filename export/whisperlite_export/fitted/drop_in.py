@@ -2,18 +2,39 @@
 
 from __future__ import annotations
 
-from ..graph.ir import Graph
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..graph.ir import Graph, Operand, State
 from ..whisper.generate import app_signatures
 from ..whisper.layers import Layers
+from ..whisper.loop import Audio, generate, padded
 from .fronts import FeatureFront
-from .window import Windows, padded
+from .window import Windows
+
+
+@dataclass(frozen=True)
+class _Greedy:
+    """Fills the request's `template`."""
+
+    layers: Layers
+
+    def blank(self) -> dict[str, Operand]:
+        size = self.layers.manifest.dims.n_text_ctx
+        return {"tokens": np.zeros(size, np.int32), "position": np.array([0])}
+
+    def __call__(
+        self, g: Graph, audio: Audio, request: State, limit: Operand, capacity: int | None
+    ) -> State:
+        return generate(g, self.layers, audio, request["template"], limit, capacity)
 
 
 def drop_in_graphs(layers: Layers) -> list[Graph]:
     front, graphs = FeatureFront(), []
-    windows, manifest = Windows(layers, front), layers.manifest
+    windows, manifest = Windows(layers, front, _Greedy(layers)), layers.manifest
     for g, features, template in app_signatures(manifest):
-        sentence = windows.transcribe(g, front.measure(g, features), template)
-        g.output("sequences", padded(g, sentence.tokens, manifest.tokens.eot))
+        found = windows.transcribe(g, front.measure(g, features), {"template": template})
+        g.output("sequences", padded(g, found["tokens"], manifest.tokens.eot))
         graphs.append(g)
     return graphs

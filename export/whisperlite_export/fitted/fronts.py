@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from whisperlite.audio.features import HOP, N_FFT, N_FRAMES, N_SAMPLES, ROW_SAMPLES
+from whisperlite.audio.features import HOP, N_FFT, N_FRAMES, N_SAMPLES, ROW_SAMPLES, ROW_SECONDS
 from whisperlite.bundle.manifest import AUDIO_ROWS
 
 from ..graph.ir import Graph, Tensor
@@ -16,14 +16,15 @@ from ..whisper.dense import Dense
 
 _STRIP = 80  # samples; it divides both the hop and the frame
 _FLOOR = 1e-10
+_SPEECH_RANGE = 2.0  # decades of power: speech stays within 20 dB of its peak
 
 
 class Sound(NamedTuple):
-    """`levels` [1, 1500] are in decades of power. `rows` is how many come before the padding."""
+    """A window's input. `rows` come before the padding, and `speech` is their seconds of speech."""
 
     source: Tensor
-    levels: Tensor
     rows: Tensor
+    speech: Tensor
 
 
 class Front(Protocol):
@@ -31,8 +32,6 @@ class Front(Protocol):
 
     rate: int
     extra: int
-
-    def measure(self, g: Graph, given: Tensor) -> Sound: ...
 
     def features(self, g: Graph, part: Tensor) -> Tensor:
         """[1, n_mels, frames], of the first part of the source."""
@@ -56,7 +55,9 @@ class FeatureFront:
             g.reshape(g.max(g.reshape(frames, AUDIO_ROWS, 2), 1), 1, AUDIO_ROWS)
             for frames in (apart, g.mul(g.max(given, 1), 4.0))
         )
-        return Sound(given, levels, _recorded_rows(g, differences))
+        loud = g.cast(g.less(g.sub(g.max(levels, 1), _SPEECH_RANGE), levels), np.float32)
+        seconds = g.mul(g.reshape(g.sum(loud, 1), 1), ROW_SECONDS)
+        return Sound(given, _recorded_rows(g, differences), seconds)
 
     def features(self, g: Graph, part: Tensor) -> Tensor:
         return part
@@ -74,16 +75,21 @@ class AudioFront:
         self._spectrum = Dense(kernel, np.zeros(2 * bins), stride=HOP // _STRIP)
         self._bands = Dense(np.tile(mel_filters(n_mels), 2), np.zeros(n_mels))
 
-    def measure(self, g: Graph, given: Tensor) -> Sound:
-        rows = g.reshape(given, AUDIO_ROWS, ROW_SAMPLES)
-        energy = g.reshape(g.mean(g.mul(rows, rows)), 1, AUDIO_ROWS)
+    @staticmethod
+    def recorded_rows(g: Graph, samples: Tensor) -> Tensor:
+        """How many rows come before the zeros that pad `samples`."""
+        peaks = g.max(g.unary("ABS", g.reshape(samples, AUDIO_ROWS, ROW_SAMPLES)), 1)
+        return _recorded_rows(g, g.reshape(peaks, 1, AUDIO_ROWS))
+
+    @staticmethod
+    def source(g: Graph, samples: Tensor) -> Tensor:
+        """30 s of samples, in the strips that `features` takes."""
         # Frames are centred, so each end is mirrored.
         half = N_FFT // 2
-        flat = g.reshape(given, N_SAMPLES)
+        flat = g.reshape(samples, N_SAMPLES)
         ends = np.arange(half, 0, -1), np.arange(N_SAMPLES - 2, N_SAMPLES - 2 - half + HOP, -1)
         before, after = (g.gather(flat, end) for end in ends)
-        strips = g.reshape(g.concat([before, flat, after], 0), 1, 1, -1, _STRIP)
-        return Sound(strips, _decades(g, energy), _recorded_rows(g, energy))
+        return g.reshape(g.concat([before, flat, after], 0), 1, 1, -1, _STRIP)
 
     def features(self, g: Graph, part: Tensor) -> Tensor:
         spectrum = self._spectrum(g, part)
@@ -95,8 +101,3 @@ class AudioFront:
 
 def _decades(g: Graph, power: Tensor) -> Tensor:
     return g.mul(g.unary("LOG", g.binary("MAXIMUM", power, _FLOOR)), 1 / math.log(10))
-
-
-def loud_rows(g: Graph, sound: Sound) -> Tensor:
-    """[1, 1500]: 1 where the sound is within 20 dB of its peak, as speech is."""
-    return g.cast(g.less(g.sub(g.max(sound.levels, 1), 2.0), sound.levels), np.float32)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -11,64 +12,74 @@ from whisperlite.bundle import pooling
 from whisperlite.bundle.manifest import AUDIO_ROWS
 
 from ..graph.ir import Elastic, Graph, Operand, Shape, State, Tensor, constant, subgraph
-from ..whisper.attention import Cache
+from ..graph.values import values
+from ..whisper.choice import prompt_length
 from ..whisper.decoder import project
 from ..whisper.encoder import POSITIONS, encode
-from ..whisper.generate import FREE, prompt_length
-from ..whisper.int8_attention import Int8Cache
 from ..whisper.layers import Layers
-from .fronts import Front, Sound, loud_rows
-from .loop import Sentence, generate
+from ..whisper.loop import Audio
+from .fronts import Front, Sound
+
+SKIP = -1  # as a sound's rows: nothing is encoded or decoded
 
 _STATIC_ROWS = (250, 400, 600, 900, AUDIO_ROWS)  # 5, 8, 12, 18 and 30 s
 _PLAN_STEP = 10  # rows between the elastic sizes that the file has a plan for
 # A fitted window that needs more tokens than this is taken to loop. Speech has some three a second
 # in English, and a script with no tokens of its own is only decoded twice.
 _SPARE_TOKENS, _TOKENS_A_ROW = 24, 12 * ROW_SECONDS
-_SHORTEST_STOP = 3.0  # seconds of loud sound, from which under a token a second is an early stop
+_SHORTEST_STOP = 3.0  # seconds of speech, from which under a token a second is an early stop
+
+
+class Decoder(Protocol):
+    def blank(self) -> dict[str, Operand]:
+        """The result for a window that is skipped. `tokens` and `position` are among it."""
+
+    def __call__(
+        self, g: Graph, audio: Audio, request: State, limit: Operand, capacity: int | None
+    ) -> State:
+        """The result for the encoded audio. `limit` and `capacity` are as for `generate`."""
 
 
 class Windows:
     """Makes the subgraphs once, so that all signatures share them and their packed weights."""
 
-    def __init__(self, layers: Layers, front: Front) -> None:
-        self._layers, self._front = layers, front
+    def __init__(self, layers: Layers, front: Front, decoder: Decoder) -> None:
+        self._layers, self._front, self._decoder = layers, front, decoder
         self._manifest = layers.manifest
         self._core: Graph | None = None
 
-    def transcribe(self, g: Graph, sound: Sound, template: Tensor) -> Sentence:
-        seconds = g.mul(g.reshape(g.sum(loud_rows(g, sound), 1), 1), ROW_SECONDS)
-        inputs = {"source": sound.source, "rows": sound.rows, "loud": seconds, "template": template}
+    def transcribe(self, g: Graph, sound: Sound, request: State) -> State:
+        """What the decoder makes of `sound` and `request`."""
+        inputs = sound._asdict() | request
         self._core = self._core or subgraph("window", inputs, self._attempts)
-        return Sentence(**g.call(self._core, inputs))
+        return g.call(self._core, inputs)
 
     def _attempts(self, g: Graph, given: State) -> State:
-        ids = self._manifest.tokens
-        state: dict[str, Operand] = {
-            **given,
-            "tokens": given["template"],
-            "position": np.array([0]),
-        }
-        state |= {"logprob": np.zeros(1), "no_speech": np.zeros(1)}
+        ids, static = self._manifest.tokens, self._layers.for_2_14
 
         def wanted(g: Graph, s: State) -> Tensor:
-            return g.less(-1, s["rows"])
+            return g.less(SKIP, s["rows"])
 
-        def attempt(g: Graph, s: State) -> State:
-            inputs = {name: s[name] for name in ("source", "rows", "template")}
-            static = self._layers.for_2_14
+        def attempt(g: Graph, state: State) -> State:
+            inputs = {name: state[name] for name in given}
             found = self._branches(g, inputs, _STATIC_ROWS) if static else self._elastic(g, inputs)
-            endless = g.unary(
-                "LOGICAL_NOT", g.equal(g.gather(found["tokens"], found["position"]), ids.eot)
-            )
-            said = g.cast(g.sub(found["position"], prompt_length(ids)), np.float32)
-            stopped = g.all(g.less(said, s["loud"]), g.less(_SHORTEST_STOP, s["loud"]))
-            fitted_below = _STATIC_ROWS[-2] + 1 if static else AUDIO_ROWS
-            again = g.all(g.any(endless, stopped), g.less(s["rows"], fitted_below))
-            return s | found | {"rows": g.select(again, AUDIO_ROWS, -1)}
+            s = values(g, state | found)
+            endless = ~s["tokens"][s["position"]].equals(ids.eot)
+            said = (s["position"] - prompt_length(ids)).cast(np.float32)
+            stopped = (said < s["speech"]) & (s["speech"] > _SHORTEST_STOP)
+            was_fitted = s["rows"] < (_STATIC_ROWS[-2] + 1 if static else AUDIO_ROWS)
+            again = (endless | stopped) & was_fitted
+            return found | {"rows": again.where(AUDIO_ROWS, SKIP).tensor}
 
-        done = g.repeat("attempt", wanted, attempt, state)
-        return {name: done[name] for name in Sentence._fields}
+        blank = self._decoder.blank()
+        done = g.repeat("attempt", wanted, attempt, {**given, **blank})
+        return {name: done[name] for name in blank}
+
+    def _decode(
+        self, g: Graph, audio: Audio, request: State, limit: Operand, capacity: int | None
+    ) -> State:
+        found = self._decoder(g, audio, request, limit, capacity)
+        return {name: found[name] for name in self._decoder.blank()}
 
     def _limit(self, rows: int) -> int:
         last = self._manifest.dims.n_text_ctx - 1
@@ -93,8 +104,7 @@ class Windows:
             g, layers, front.features(g, part), positions, bias if sizes.max() > 1 else None
         )
         limit = self._limit(speech_rows)
-        audio = project(g, layers, hidden)
-        return generate(g, layers, audio, bias, s["template"], np.array([limit]), limit)._asdict()
+        return self._decode(g, Audio(project(g, layers, hidden), bias), s, np.array([limit]), limit)
 
     def _elastic(self, g: Graph, s: State) -> State:
         """Slices of a computed length stay off XNNPACK, but a subgraph that they are passed to is
@@ -119,12 +129,8 @@ class Windows:
             "sizes": g.op("SLICE", [np.concatenate(plans), first, count], (rows,), np.int32),
         }
         heard = g.call(subgraph("listen", inputs, self._listen), inputs)
-        bias, tensors = heard.pop("bias"), list(heard.values())
-        kind = Int8Cache if self._layers.int8_attention else Cache
-        width = len(kind._fields)
-        audio = [kind._make(tensors[i : i + width]) for i in range(0, len(tensors), width)]
         limit = g.gather(np.array([self._limit(rows) for rows in steps]), plan)
-        return generate(g, self._layers, audio, bias, s["template"], limit, None)._asdict()
+        return self._decode(g, Audio.within(self._layers, heard), s, limit, None)
 
     def _listen(self, g: Graph, s: State) -> State:
         """A run's mean position is the difference of two running sums, over its size."""
@@ -135,12 +141,4 @@ class Windows:
         positions = g.div(totals, g.reshape(sizes, -1, 1))
         bias = g.mul(g.unary("LOG", sizes), self._manifest.pooling.exponent)
         hidden = encode(g, layers, self._front.features(g, s["part"]), positions, bias)
-        outputs = {"bias": bias}
-        for i, cache in enumerate(project(g, layers, hidden)):
-            outputs |= {f"{part}_{i}": tensor for part, tensor in cache._asdict().items()}
-        return outputs
-
-
-def padded(g: Graph, tokens: Tensor, eot: int) -> Tensor:
-    """[1, n_text_ctx], with end-of-text in the places that were not filled."""
-    return g.reshape(g.select(g.equal(tokens, FREE), eot, tokens), 1, tokens.shape[0])
+        return Audio(project(g, layers, hidden), bias).state()

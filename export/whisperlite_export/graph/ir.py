@@ -232,9 +232,16 @@ class Graph:
 
     def top_k(self, x: Tensor, count: int) -> Tensor:
         """Where the largest of each row are."""
+        return self._top(x, count)[1]
+
+    def kth_largest(self, x: Tensor, k: int) -> Tensor:
+        """Of each row, as a vector."""
+        return self.reshape(self.slice(self._top(x, k)[0], 1, k - 1, 1), x.shape[0])
+
+    def _top(self, x: Tensor, count: int) -> list[Tensor]:
         results = [Tensor((x.shape[0], count), np.dtype(kind)) for kind in (np.float32, np.int32)]
         self.ops.append(Op("TOPK_V2", [x, constant(count)], results, {}, 1))
-        return results[1]
+        return results
 
     def update(self, x: Tensor, part: Tensor, start: Tensor) -> Tensor:
         """`x` with `part` written at the int32 index `start`."""
@@ -298,18 +305,16 @@ class Graph:
         start: Mapping[str, Operand],
     ) -> State:
         """The state after `step` has been applied for as long as `test` holds."""
-        state = {key: as_tensor(value) for key, value in start.items()}
-        condition = subgraph(f"{name}_test", state, lambda g, s: {"go": g.reshape(test(g, s))})
-        body = subgraph(name, state, step)
-        return dict(zip(state, self.loop(condition, body, list(state.values())), strict=True))
+        return self.loop(loop_graphs(name, test, step, start), start)
 
-    def loop(self, condition: Graph, body: Graph, state: Sequence[Operand]) -> list[Tensor]:
-        """Both graphs take the state as their inputs; `body` outputs the next state."""
-        operands = [as_tensor(value) for value in state]
+    def loop(self, graphs: tuple[Graph, Graph], start: Mapping[str, Operand]) -> State:
+        """Like `repeat`, with the graphs from `loop_graphs`, which several loops may share."""
+        condition, body = graphs
+        operands = [as_tensor(start[name]) for name in body.inputs]
         results = [_like(tensor) for tensor in operands]
         options = {"condSubgraphIndex": condition, "bodySubgraphIndex": body}
         self.ops.append(Op("WHILE", operands, results, options, 1))
-        return results
+        return dict(zip(body.inputs, results, strict=True))
 
 
 def _like(tensor: Tensor) -> Tensor:
@@ -321,3 +326,15 @@ def subgraph(name: str, like: State, build: Callable[[Graph, State], State]) -> 
     g = Graph(name, inputs={key: _like(tensor) for key, tensor in like.items()})
     g.outputs = build(g, dict(g.inputs))
     return g
+
+
+def loop_graphs(
+    name: str,
+    test: Callable[[Graph, State], Tensor],
+    step: Callable[[Graph, State], State],
+    start: Mapping[str, Operand],
+) -> tuple[Graph, Graph]:
+    """A loop's condition and its body. `step` returns the entries of the state that it changes."""
+    state = {key: as_tensor(value) for key, value in start.items()}
+    condition = subgraph(f"{name}_test", state, lambda g, s: {"go": g.reshape(test(g, s))})
+    return condition, subgraph(name, state, lambda g, s: s | step(g, s))

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from whisperlite.network.interpreter import quiet_native_logs
+from whisperlite.native_logs import quiet_native_logs
 
 from ..frameworks import tf
 from .ir import Graph, Op, Tensor
@@ -37,10 +37,10 @@ _OPS: dict[str, Callable[..., Any]] = {
     "GELU": tf.nn.gelu,
     "LESS": tf.less,
     "LOGICAL_AND": tf.logical_and,
+    "LOGICAL_NOT": tf.logical_not,
     "MAXIMUM": tf.maximum,
     "MEAN": lambda x, axes, **_: tf.reduce_mean(x, axes, keepdims=True),
     "MUL": tf.multiply,
-    "NOT_EQUAL": tf.not_equal,
     "PAD": tf.pad,
     "REDUCE_MAX": lambda x, axes, **_: tf.reduce_max(x, axes, keepdims=True),
     "RESHAPE": tf.reshape,

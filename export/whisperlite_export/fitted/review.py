@@ -1,0 +1,130 @@
+"""How much of a piece's text to keep, and where to go on."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whisperlite.audio.features import ROW_SECONDS
+from whisperlite.bundle import SpecialTokens
+from whisperlite.bundle.manifest import AUDIO_ROWS
+
+from ..graph.values import Value
+from ..whisper.choice import FREE, prompt_length
+from .pieces import MARGIN, ROWS, Survey, to_rows
+from .prompting import Decoded
+
+_NO_SPEECH, _LEAST_LOGPROB = 0.6, -1.0  # Whisper's thresholds for silence, which needs both
+_MOST_REPETITION = 2.4  # Whisper's limit on compression, here of triples of tokens
+_BUCKETS = 4093  # a prime, for hashing those triples
+_SLACK = to_rows(0.2)  # how far a timestamp may be from its speech
+_WORD = to_rows(0.3)  # a shorter voice is a breath or a murmur, which Whisper leaves out
+_RUNS_ON = to_rows(1.0)  # a voice that goes on from a segment may be a drawn-out word or an "um"
+_SHORTEST_STOP = 3.0  # seconds of voice, from which under a token a second is an early stop
+
+
+class Span(NamedTuple):
+    """A piece's rows. The model heard it from `origin`, which is before `start` after a lead-in."""
+
+    origin: Value
+    start: Value
+    end: Value
+
+
+class Review(NamedTuple):
+    """The first `count` of `tokens` are whole segments, timed from the start of the window.
+
+    They account for the audio up to row `resume`. `words` of them are text. `not_speech` says
+    that they were invented for a sound, and `looped` and `sparse` that decoding failed.
+    """
+
+    tokens: Value
+    count: Value
+    words: Value
+    resume: Value
+    not_speech: Value
+    looped: Value
+    sparse: Value
+
+
+def review(
+    ids: SpecialTokens, decoded: Decoded, heard: Survey, span: Span, timed: Value, resumes: Value
+) -> Review:
+    """With `resumes`, text is kept only up to the first voice that no segment covers."""
+    tokens = _as_segments(ids, decoded, heard, span, timed)
+    places = np.arange(len(tokens))
+    is_time = tokens >= ids.timestamp_begin
+    times = is_time.where(tokens - ids.timestamp_begin, 0)
+    closes = is_time & ~is_time.delayed()
+
+    lost = _first_uncovered(heard.voice, times, is_time & ~closes, closes)
+    cut = resumes & (lost < span.end)
+    count = (closes & (~cut | (times <= lost))).end()
+    resume = cut.where(times[(count - 1).at_least(0)].at_least(lost - MARGIN), span.end)
+
+    words = ((tokens < ids.eot) & (count > places)).count()
+    voiced = (heard.voice & (resume > ROWS)).count().cast(np.float32) * ROW_SECONDS
+    endless = ~decoded.tokens[decoded.position].equals(ids.eot)
+    looped = endless | _repeats(ids, tokens)
+    unlikely = decoded.logprob < generated(ids, decoded, timed) * _LEAST_LOGPROB
+    doubted = decoded.suspect | (decoded.no_speech > _NO_SPEECH)
+    return Review(
+        tokens=tokens,
+        count=count,
+        words=words,
+        resume=resume,
+        not_speech=(doubted & unlikely) | (looped & ~heard.is_sure),
+        looped=looped,
+        sparse=(voiced > _SHORTEST_STOP) & (words.cast(np.float32) < voiced),
+    )
+
+
+def generated(ids: SpecialTokens, decoded: Decoded, timed: Value) -> Value:
+    """How many tokens the model chose after the prompt, as a float."""
+    return (decoded.position - (prompt_length(ids) - 1) + timed.cast(np.int32)).cast(np.float32)
+
+
+def _as_segments(
+    ids: SpecialTokens, decoded: Decoded, heard: Survey, span: Span, timed: Value
+) -> Value:
+    """The tokens from the first timestamp on. Text that lacks a timestamp gets the piece's own."""
+    first = prompt_length(ids) - 1
+    places = np.arange(len(decoded.tokens))
+    tokens = decoded.tokens.padded(0, first, FREE)[places + first]
+    tokens = tokens.equals(FREE).where(ids.eot, tokens)
+    is_time = tokens >= ids.timestamp_begin
+    earliest, latest = span.start + ids.timestamp_begin, span.end + ids.timestamp_begin
+    stamps = timed.where(
+        (tokens + span.origin).at_least(earliest).at_most(latest), ids.no_timestamps
+    )
+    tokens = is_time.where(stamps, tokens)
+
+    spoken = ~timed & heard.is_voiced
+    opening = spoken.where(heard.voice.first(), span.start) + ids.timestamp_begin
+    tokens = (~timed & (places == 0)).where(opening, tokens)
+    last = decoded.position - first
+    is_open = last.equals(places) & (tokens.delayed() < ids.timestamp_begin)
+    closing = spoken.where(heard.voice.end() + ids.timestamp_begin, latest)
+    return is_open.where(closing, tokens)
+
+
+def _first_uncovered(voice: Value, times: Value, opens: Value, closes: Value) -> Value:
+    """The first row of a voice after the first segment that no segment covers, or AUDIO_ROWS."""
+    opens &= closes.end() > np.arange(len(times))
+    changes = (opens.cast(np.int32) - closes.cast(np.int32)).scattered(times, AUDIO_ROWS + 1)
+    covered = (changes.cumsum()[ROWS] > 0).sliding_sum(-_SLACK, _SLACK + 1) > 0
+    first_close = times[closes.first().at_most(len(times) - 1)]
+    bare = voice & ~covered & (first_close < ROWS) & (closes.end() > 0)
+    starts_word = ~voice.delayed() & bare.sliding_sum(0, _WORD).equals(_WORD)
+    return (bare & (starts_word | (bare.sliding_sum(0, _RUNS_ON + _SLACK) >= _RUNS_ON))).first()
+
+
+def _repeats(ids: SpecialTokens, tokens: Value) -> Value:
+    """Whether the text has few distinct triples of tokens for its length."""
+    is_text = tokens < ids.eot
+    text, count = tokens.selected(is_text, 0), is_text.count()
+    hashes = text + text.delayed(1) * 31 + text.delayed(2) * 961
+    buckets = hashes - hashes / _BUCKETS * _BUCKETS
+    filled = (count > np.arange(len(text))).cast(np.int32).scattered(buckets, _BUCKETS) > 0
+    return count.cast(np.float32) > filled.count().cast(np.float32) * _MOST_REPETITION

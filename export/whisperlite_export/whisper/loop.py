@@ -1,0 +1,210 @@
+"""The cached greedy decoding loop, which every one-file model uses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from whisperlite.bundle import Manifest
+from whisperlite.bundle.manifest import MASKED
+
+from ..graph.ir import Elastic, Graph, Operand, State, Tensor, as_tensor, loop_graphs
+from ..graph.values import Value, tensors, values
+from .attention import Cache
+from .choice import FREE, choose, choose_text, next_logits, prompt_length
+from .decoder import decode
+from .int8_attention import Int8Cache
+from .layers import Layers
+
+_GROWTH = 48  # rows: the loop copies its text cache on every step, so that starts small
+
+_ZERO = np.array([0])
+
+
+class Audio(NamedTuple):
+    """Each layer's cache of the encoded audio, and the attention bias of its pooled rows."""
+
+    caches: Sequence[Cache | Int8Cache]
+    bias: Tensor | None
+
+    def state(self) -> State:
+        """The tensors by name, to be passed to a subgraph."""
+        named = {} if self.bias is None else {"bias": self.bias}
+        for i, cache in enumerate(self.caches):
+            named |= {f"audio_{i}_{part}": tensor for part, tensor in cache._asdict().items()}
+        return named
+
+    @classmethod
+    def within(cls, layers: Layers, state: State) -> Audio:
+        """The reverse of `state`."""
+        kind = Int8Cache if layers.int8_attention else Cache
+        make: Callable[..., Cache | Int8Cache] = kind
+        depth = range(layers.manifest.dims.n_text_layer)
+        caches = [make(*(state[f"audio_{i}_{part}"] for part in kind._fields)) for i in depth]
+        return cls(caches, state.get("bias"))
+
+
+class Context(NamedTuple):
+    """The text cache of tokens before start-of-transcript. Its first `length` rows are in use."""
+
+    caches: Sequence[Cache]
+    length: Value
+
+
+def make_template(
+    g: Graph, manifest: Manifest, language: Operand, task: Operand, untimed: Operand
+) -> Tensor:
+    """A prompt followed by free places. `untimed` is the no-timestamps token, or FREE."""
+    ids = manifest.tokens
+    rest = np.full(manifest.dims.n_text_ctx - prompt_length(ids), FREE)
+    named = [language, task] if ids.languages else []
+    return g.concat([np.array([ids.sot]), *named, untimed, rest], 0)
+
+
+def padded(g: Graph, tokens: Tensor, eot: int) -> Tensor:
+    """[1, n_text_ctx], with end-of-text in the places that were not filled."""
+    return g.reshape(g.select(g.equal(tokens, FREE), eot, tokens), 1, tokens.shape[0])
+
+
+def generate(
+    g: Graph,
+    layers: Layers,
+    audio: Audio,
+    template: Tensor,
+    limit: Operand,
+    capacity: int | None,
+    context: Context | None = None,
+) -> State:
+    """Fill `template` up to position `limit`. With no `capacity`, the text cache grows.
+
+    The result has `tokens`, which are FREE after `position`. In an audio-input model it also has
+    the sum of `logprob`, `no_speech` and `languages` from the first step, and `description` from
+    the step that chooses the first word (see `Choice`).
+    """
+    state: dict[str, Operand] = {"position": _ZERO, "tokens": template, "limit": limit}
+    state |= audio.state() | _text_cache(g, layers, capacity or _GROWTH, context)
+    if _is_scored(layers):
+        ids = layers.manifest.tokens
+        state |= {name: np.zeros(1) for name in ("logprob", "no_speech", "description")}
+        state |= {
+            "languages": np.zeros(len(ids.languages) or 1),
+            "last_time": _ZERO,
+            "timed": Value(g, template)[prompt_length(ids) - 1].equals(FREE).tensor,
+            "context_length": _ZERO if context is None else context.length.tensor,
+            "context_rows": np.array([0 if context is None else context.caches[0].keys.shape[1]]),
+        }
+    unfinished, step = partial(_unfinished, layers), partial(_step, layers)
+    if capacity:
+        graphs = layers.once(
+            f"loop_{capacity}", lambda: loop_graphs("step", unfinished, step, state)
+        )
+        return g.loop(graphs, state)
+
+    def has_room(g: Graph, s: State) -> Tensor:
+        return g.all(unfinished(g, s), g.less(s["position"], s["capacity"]))
+
+    def fill_and_grow(g: Graph, s: State) -> State:
+        return _grown(g, g.repeat("step", has_room, step, s))
+
+    state["capacity"] = np.array([_GROWTH])
+    like = {name: _elastic(name, as_tensor(value)) for name, value in state.items()}
+    graphs = layers.once("loop", lambda: loop_graphs("grow", unfinished, fill_and_grow, like))
+    return g.loop(graphs, state)
+
+
+def _is_scored(layers: Layers) -> bool:
+    return layers.manifest.kind == "audio-file"
+
+
+def _row_axis(name: str) -> int | None:
+    """The axis along which an entry of the loop's state grows, if it is part of the text cache."""
+    return {"keys": 1, "values": 2, "mask": 1}.get(name.split("_")[0])
+
+
+def _elastic(name: str, tensor: Tensor) -> Tensor:
+    axis = _row_axis(name)
+    shape = tuple(Elastic(n) if i == axis else n for i, n in enumerate(tensor.shape))
+    return replace(tensor, shape=shape)
+
+
+def _text_cache(g: Graph, layers: Layers, rows: int, context: Context | None) -> State:
+    """The rows of `context`, then `rows` empty ones."""
+    dims, cache = layers.manifest.dims, {}
+    if context is None:
+        for i in range(dims.n_text_layer):
+            cache[f"keys_{i}"] = g.fill((dims.n_text_head, rows, dims.head_size), 0.0)
+            cache[f"values_{i}"] = g.fill((dims.n_text_head, dims.head_size, rows), 0.0)
+        return cache | {"mask": g.fill((1, rows), MASKED)}
+    for i, layer in enumerate(context.caches):
+        cache[f"keys_{i}"] = g.extend(layer.keys, 1, rows, 0.0)
+        cache[f"values_{i}"] = g.extend(layer.values, 2, rows, 0.0)
+    used = context.length > np.arange(cache["keys_0"].shape[1])[None]
+    return cache | {"mask": used.where(0.0, MASKED).tensor}
+
+
+def _grown(g: Graph, s: State) -> State:
+    grown = dict(s, capacity=g.add(s["capacity"], _GROWTH))
+    for name, tensor in s.items():
+        if axis := _row_axis(name):
+            grown[name] = g.extend(tensor, axis, _GROWTH, MASKED if name == "mask" else 0.0)
+    return grown
+
+
+def _unfinished(layers: Layers, g: Graph, state: State) -> Tensor:
+    s = values(g, state)
+    ended = s["tokens"][s["position"]].equals(layers.manifest.tokens.eot)
+    return ((s["position"] < s["limit"]) & ~ended).tensor
+
+
+def _step(layers: Layers, g: Graph, state: State) -> State:
+    """Read the token at `position`, and write the next one if its place is free."""
+    s, depth = values(g, state), range(layers.manifest.dims.n_text_layer)
+    position, tokens, scored = s["position"], s["tokens"], _is_scored(layers)
+    place = position + s["context_length"] if scored else position
+    row = (position + s["context_rows"] if scored else position).tensor
+
+    past = [Cache(state[f"keys_{i}"], state[f"values_{i}"]) for i in depth]
+    mask = g.concat([state["mask"], np.zeros((1, 1))], 1)
+    audio = Audio.within(layers, state)
+    hidden, new, _ = decode(g, layers, tokens[position].tensor, place.tensor, mask, past, *audio)
+    logits = next_logits(g, layers, hidden)
+
+    following = position + 1
+    given = tokens[following]
+    is_free = given.equals(FREE)
+    if scored:
+        chosen, scores = _scored_choice(layers, s, logits, is_free)
+    else:
+        chosen, scores = choose_text(layers, logits, position), {}
+    updated = tensors(scores) | {
+        "position": following.tensor,
+        "tokens": tokens.replaced(following, is_free.where(chosen, given)).tensor,
+        "mask": g.update(state["mask"], as_tensor(np.zeros((1, 1))), g.concat([_ZERO, row], 0)),
+    }
+    at = Cache(g.concat([_ZERO, row, _ZERO], 0), g.concat([_ZERO, _ZERO, row], 0))
+    for i in depth:
+        updated[f"keys_{i}"] = g.update(past[i].keys, new[i].keys, at.keys)
+        updated[f"values_{i}"] = g.update(past[i].values, new[i].values, at.values)
+    return updated
+
+
+def _scored_choice(
+    layers: Layers, s: dict[str, Value], logits: Value, is_free: Value
+) -> tuple[Value, dict[str, Value]]:
+    """The best token, and the entries of the state that it changes."""
+    ids, position = layers.manifest.tokens, s["position"]
+    choice = choose(layers, logits, s["tokens"], position, s["timed"], s["last_time"])
+    at_start, at_first_word = position.equals(0), position.equals(prompt_length(ids) - 1)
+    counts = is_free & ~at_start if ids.languages else is_free
+    is_time = is_free & (choice.token >= ids.timestamp_begin)
+    return choice.token, {
+        "logprob": s["logprob"] + counts.where(choice.logprob, 0.0),
+        "no_speech": at_start.where(choice.no_speech, s["no_speech"]),
+        "languages": at_start.where(choice.languages, s["languages"]),
+        "description": at_first_word.where(choice.description, s["description"]),
+        "last_time": is_time.where(choice.token, s["last_time"]),
+    }
