@@ -150,7 +150,7 @@ class Hearing:
             missed_end=missed.where(sound.voice.end(), before.missed_end),
         )
         history = self._remember(job, history, found, decoded, sound, kept)
-        history = history._replace(count=(failed & sound.is_sure).where(0, history.count))
+        history = history._replace(said=(failed & sound.is_sure).where(0, history.said))
         control = {
             "stop": halves.where(middle, unprompts.where(end, AUDIO_ROWS)),
             "retrying": retries,
@@ -163,7 +163,7 @@ class Hearing:
         prefix = [ids.sot_prev, *self._hotwords]
         context = Value(g, g.concat([np.array(prefix), history.earlier.tensor], 0))
         hotword_length = len(prefix) if self._hotwords else 0
-        length = (history.count > 0).where(history.count + len(prefix), hotword_length)
+        length = (history.said > 0).where(history.said + len(prefix), hotword_length)
         length = (sound.is_voiced & ~retrying).where(length, 0)
         so_far = (sound.clear_rows < _SWITCHES).where(history.language, FREE)
         is_lone_word = sound.is_voiced & ~sound.is_sure & (sound.voiced_rows < _LONE_WORD)
@@ -186,12 +186,12 @@ class Hearing:
         language than the text before it."""
         room = len(before.tokens) - prompt_length(self._ids) - before.length
         differs = job.resumable & ~decoded.language.equals(before.spoken)
-        return (before.length > 0) & ((found.count > room) | differs)
+        return (before.length > 0) & ((found.length > room) | differs)
 
     def _extended(
         self, before: Heard, found: Review, decoded: Decoded, timed: Value, kept: Value
     ) -> Heard:
-        size, count = len(before.tokens), kept.where(found.count, 0)
+        size, count = len(before.tokens), kept.where(found.length, 0)
         added = (count > np.arange(size)).where(found.tokens, self._ids.eot)
         tokens = before.tokens.padded(0, size).replaced(before.length, added)
         return before._replace(
@@ -216,7 +216,7 @@ class Hearing:
         is_given = ~job.given_language.equals(FREE)
         decides = kept & (is_given | (sound.is_sure & (decoded.language_prob >= CONVINCED)))
         language = decides.where(decoded.language, history.language)
-        count = language.equals(history.language).where(history.count, 0)
+        count = language.equals(history.language).where(history.said, 0)
         adds = kept & ~language.equals(FREE) & ("context" not in self._manifest.untrained)
         text = found.tokens.selected(found.tokens < self._ids.eot, 0)
         return History(language, count, history.earlier).extended(text, adds.where(found.words, 0))

@@ -21,10 +21,10 @@ STATE_SIZE = 2 + EARLIER_TOKENS
 
 
 class History(NamedTuple):
-    """`language` is a token once that is sure, and FREE before. `earlier` has `count` tokens."""
+    """`language` is a token once that is sure, and FREE before. `earlier` has `said` tokens."""
 
     language: Value
-    count: Value
+    said: Value
     earlier: Value
 
     @classmethod
@@ -36,13 +36,13 @@ class History(NamedTuple):
         return cls(language, numbers[1].at_most(EARLIER_TOKENS), numbers[np.arange(2, STATE_SIZE)])
 
     def pack(self) -> Value:
-        numbers = joined(self.language.at_least(0), self.count, self.earlier)
+        numbers = joined(self.language.at_least(0), self.said, self.earlier)
         return numbers.cast(np.float32).reshape(1, STATE_SIZE)
 
     def extended(self, text: Value, count: Value) -> History:
         """With the first `count` tokens of `text` added, and the oldest dropped to make room."""
-        both = self.earlier.padded(0, len(text)).replaced(self.count, text)
-        total = self.count + count
+        both = self.earlier.padded(0, len(text)).replaced(self.said, text)
+        total = self.said + count
         latest = (total - EARLIER_TOKENS).at_least(0) + np.arange(EARLIER_TOKENS)
         return History(self.language, total.at_most(EARLIER_TOKENS), both[latest])
 

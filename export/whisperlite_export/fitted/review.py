@@ -33,14 +33,14 @@ class Span(NamedTuple):
 
 
 class Review(NamedTuple):
-    """The first `count` of `tokens` are whole segments, timed from the start of the window.
+    """The first `length` of `tokens` are whole segments, timed from the start of the window.
 
     They account for the audio up to row `resume`. `words` of them are text. `not_speech` says
     that they were invented for a sound, and `looped` and `sparse` that decoding failed.
     """
 
     tokens: Value
-    count: Value
+    length: Value
     words: Value
     resume: Value
     not_speech: Value
@@ -71,7 +71,7 @@ def review(
     doubted = decoded.suspect | (decoded.no_speech > _NO_SPEECH)
     return Review(
         tokens=tokens,
-        count=count,
+        length=count,
         words=words,
         resume=resume,
         not_speech=(doubted & unlikely) | (looped & ~heard.is_sure),
@@ -104,7 +104,7 @@ def _as_segments(
     opening = spoken.where(heard.voice.first(), span.start) + ids.timestamp_begin
     tokens = (~timed & (places == 0)).where(opening, tokens)
     last = decoded.position - first
-    is_open = last.equals(places) & (tokens.delayed() < ids.timestamp_begin)
+    is_open: Value = last.equals(places) & (tokens.delayed() < ids.timestamp_begin)
     closing = spoken.where(heard.voice.end() + ids.timestamp_begin, latest)
     return is_open.where(closing, tokens)
 

@@ -35,7 +35,7 @@ class Decoder(Protocol):
         """The result for a window that is skipped. `tokens` and `position` are among it."""
 
     def __call__(
-        self, g: Graph, audio: Audio, request: State, limit: Operand, capacity: int | None
+        self, g: Graph, audio: Audio, request: State, limit: Operand, capacity: int | None, /
     ) -> State:
         """The result for the encoded audio. `limit` and `capacity` are as for `generate`."""
 

@@ -60,16 +60,16 @@ class Value:
     def __rtruediv__(self, other: Term) -> Value:
         return self._binary("DIV", other, self)
 
-    def __lt__(self, other: Term) -> Value:
+    def __lt__(self, other: Term) -> Value:  # type: ignore[misc]
         return self._binary("LESS", self, other, np.bool_)
 
-    def __gt__(self, other: Term) -> Value:
+    def __gt__(self, other: Term) -> Value:  # type: ignore[misc]
         return self._binary("LESS", other, self, np.bool_)
 
-    def __le__(self, other: Term) -> Value:
+    def __le__(self, other: Term) -> Value:  # type: ignore[misc]
         return self._binary("LESS_EQUAL", self, other, np.bool_)
 
-    def __ge__(self, other: Term) -> Value:
+    def __ge__(self, other: Term) -> Value:  # type: ignore[misc]
         return self._binary("LESS_EQUAL", other, self, np.bool_)
 
     def __and__(self, other: Term) -> Value:
