@@ -17,13 +17,11 @@ from hypothesis import settings
 import whisperlite
 from bundle_cache import copy_of, fingerprint
 from checkpoints import TinyCopy
-from support import ROOT, SAMPLES, TINY, onnx_flags
+from support import RELEASES, ROOT, SAMPLES, TINY, onnx_flags
 from whisperlite.bundle import open_bundle
 from whisperlite.network.network import Network
 from whisperlite_export import ExportOptions, export
 from whisperlite_export.checkpoint import Checkpoint
-
-RELEASE = "72b42d0"
 
 RUNTIME = ROOT / "runtime" / "whisperlite"
 # What decides an exported file. Calibration also runs the model, and so depends on all the runtime.
@@ -150,51 +148,68 @@ def on_tflite_2_14(tmp_path_factory):
     if sys.platform != "linux" or sys.version_info[:2] != (3, 11):
         pytest.skip("tflite-runtime 2.14 has wheels only for Linux and Python up to 3.11")
     folder = tmp_path_factory.mktemp("tflite-2.14")
-    subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    python = folder / "bin" / "python"
-    install = [python, "-m", "pip", "install", "-q", "-r", ROOT / "requirements-tflite-2.14.txt"]
-    subprocess.run(install, check=True)
+    python, paths = folder / "bin" / "python", [ROOT / "runtime"]
+    if lane := os.environ.get("WHISPERLITE_INTERPRETERS"):
+        python, paths = Path(lane, "python/bin/python"), [*paths, Path(lane, "2.14")]
+    else:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        requirements = ROOT / "requirements-tflite-2.14.txt"
+        subprocess.run([python, "-m", "pip", "install", "-q", "-r", requirements], check=True)
 
     def run(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(ROOT / "runtime")}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
         return subprocess.run([python, *arguments], capture_output=True, text=True, env=environment)
 
     return run
 
 
 @pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """Runs Python on the released code, taken from git history, and returns what it prints."""
-    command = ["git", "-C", ROOT, "archive", RELEASE, "runtime", "export"]
-    archive = subprocess.run(command, capture_output=True)
-    if archive.returncode and not os.environ.get("CI"):
-        pytest.skip(f"needs commit {RELEASE}: run `git fetch --unshallow` in a clone")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    paths = os.pathsep.join(str(folder / part) for part in ("runtime", "export"))
+def release_environment(tmp_path_factory):
+    """Gives the environment in which Python imports a release, taken from git history."""
 
-    def run(*arguments):
-        done = subprocess.run(
-            [sys.executable, *map(str, arguments)],
-            capture_output=True, text=True, env=os.environ | {"PYTHONPATH": paths},
-        )  # fmt: skip
+    @functools.cache
+    def unpack(commit):
+        command = ["git", "-C", ROOT, "archive", commit, "runtime", "export"]
+        archive = subprocess.run(command, capture_output=True)
+        if archive.returncode and not os.environ.get("CI"):
+            pytest.skip(f"needs commit {commit}: run `git fetch --unshallow` in a clone")
+        folder = tmp_path_factory.mktemp("release")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+        paths = {"PYTHONPATH": os.pathsep.join(str(folder / p) for p in ("runtime", "export"))}
+        where = "import importlib.util as u; print(u.find_spec('whisperlite').origin)"
+        found = subprocess.check_output([sys.executable, "-c", where], env=os.environ | paths)
+        assert os.fsencode(folder) in found
+        return paths
+
+    return lambda commit: os.environ | unpack(commit)
+
+
+@pytest.fixture(scope="session")
+def released(release_environment):
+    """Runs Python on a release's code, and returns what it prints."""
+
+    def run(*arguments, commit=RELEASES[1]):
+        command, environment = [sys.executable, *map(str, arguments)], release_environment(commit)
+        done = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    assert str(folder) in run("-c", "import whisperlite; print(whisperlite.__file__)")
     return run
 
 
 @pytest.fixture(scope="session")
 def stored(released, tmp_path_factory):
+    """Gives whisper-tiny as a release exports it with these flags."""
+
     @functools.cache
-    def export(flags):
-        key = RELEASE, flags.replace(str(ROOT), ""), fingerprint(SAMPLES)
+    def export(flags, commit):
+        key = commit, flags.replace(str(ROOT), ""), fingerprint(SAMPLES)
         flags = flags.replace("ONNX", " ".join(onnx_flags())) if "ONNX" in flags else flags
         command = "-m", "whisperlite", "export", TINY, "--no-verify", *flags.split(), "-o"
-        folder = copy_of(key, lambda to: released(*command, to), tmp_path_factory.mktemp("stored"))
-        assert json.loads((folder / "manifest.json").read_bytes())["format"] == 1
+        folder = tmp_path_factory.mktemp("stored")
+        copy_of(key, lambda entry: released(*command, entry, commit=commit), folder)
+        assert RELEASES[json.loads((folder / "manifest.json").read_bytes())["format"]] == commit
         return folder
 
-    return export
+    return lambda flags, commit=RELEASES[1]: export(flags, commit)

@@ -26,6 +26,7 @@ WEATHER_TEXT = (
     "The weather will be cold and clear tomorrow morning, with a light wind from the north."
 )
 TINY = "openai/whisper-tiny"
+RELEASES = {1: "72b42d0", 2: "b00b830"}  # by the bundle format that each writes
 RATE = 16000
 CLI = [sys.executable, "-m", "whisperlite"]
 
@@ -41,6 +42,13 @@ def speech(name):
 def fault(name):
     """An input that the first release got wrong."""
     return speech(f"../faults/{name}")
+
+
+def lane(variable):
+    """The path that a variable of `.ci/slow-lanes` gives. Without it, the test is skipped."""
+    if not (path := os.environ.get(f"WHISPERLITE_{variable}")):
+        pytest.skip(f"needs WHISPERLITE_{variable}, which .ci/slow-lanes sets")
+    return Path(path)
 
 
 def onnx_flags():

@@ -65,8 +65,7 @@ def test_greedy_tokens_and_scores_equal_pytorchs(exact, pytorch, samples, timest
     assert list(ours.tokens) == sequences[0]
     np.testing.assert_allclose(ours.token_logprobs, scores[0], atol=1e-3)
     np.testing.assert_allclose(ours.raw_logits, np.concatenate(output.logits), atol=1e-3)
-    theirs = np.concatenate(output.scores)
-    np.testing.assert_allclose(ours.processed_logits[:, :50358], theirs[:, :50358], atol=1e-3)
+    np.testing.assert_allclose(ours.processed_logits, np.concatenate(output.scores), atol=1e-3)
 
 
 @pytest.mark.parametrize(("beams", "penalty"), [(2, 1.0), (5, 1.0), (5, 0.3)])

@@ -1,4 +1,4 @@
-"""A program written against the release keeps working."""
+"""A program written against a release keeps working."""
 
 import json
 import subprocess
@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from support import RELEASES
+
 SCRIPT = Path(__file__).with_name("surface.py")
 
 
-@pytest.fixture(scope="module")
-def then(released):
-    return json.loads(released(SCRIPT))
+@pytest.fixture(scope="module", params=RELEASES.values())
+def then(released, request):
+    return json.loads(released(SCRIPT, commit=request.param))
 
 
 @pytest.fixture(scope="module")

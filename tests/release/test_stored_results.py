@@ -1,0 +1,99 @@
+"""Cached models, pickles and JSON that a release wrote, and the answers of its server."""
+
+import json
+import os
+import pickle
+import re
+import subprocess
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from support import CLI, LIGHTS, RELEASES, TINY, WEATHER, run, spawn
+
+LATEST = RELEASES[2]
+FILL_THE_CACHE = f"""
+import shutil, sys
+from whisperlite.catalog import store
+store.get("{TINY}", lambda folder: shutil.copytree(sys.argv[1], folder, dirs_exist_ok=True))
+"""
+PICKLE = "import pickle, sys, whisperlite; print(pickle.dumps(whisperlite.load(sys.argv[1])).hex())"
+
+
+def fields(value, path=""):
+    """The path and the type of every value in a JSON document, except nulls."""
+    if isinstance(value, dict):
+        return {path}.union(*(fields(inner, f"{path}.{key}") for key, inner in value.items()))
+    if isinstance(value, list):
+        return {f"{path}[]"}.union(*(fields(inner, f"{path}[]") for inner in value))
+    kind = "number" if type(value) in (int, float) else type(value).__name__
+    return set() if value is None else {f"{path}: {kind}"}
+
+
+def test_a_cached_model_is_listed_and_opens_offline(released, stored, tmp_path, monkeypatch):
+    folder = stored("", LATEST)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    released("-c", FILL_THE_CACHE, folder, commit=LATEST)
+    assert TINY in run("cache")[1]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    status, output, log = spawn("transcribe", LIGHTS, "--model", "tiny", env=offline)
+    assert (status, "kitchen" in output) == (0, True), log
+
+
+def test_a_pickled_model_opens(released, stored):
+    data = bytes.fromhex(released("-c", PICKLE, stored("", LATEST), commit=LATEST))
+    assert "kitchen" in pickle.loads(data).transcribe(LIGHTS).text
+
+
+@pytest.mark.parametrize("commit", RELEASES.values())
+def test_json_keeps_every_field(released, stored, commit):
+    command = "transcribe", WEATHER, "--model", stored("", commit), "--format", "json"
+    command += ("--word-timestamps",)
+    then = json.loads(released("-m", "whisperlite", *command, commit=commit))
+    assert ".segments[].words[].start: number" in fields(then)
+    assert fields(then) - fields(json.loads(run(*command)[1])) == set()
+
+
+@contextmanager
+def client_of(model, environment):
+    command = [*CLI, "serve", "--model", model, "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            address = re.search(r"127\.0\.0\.1:\d+", line := server.stderr.readline())
+            assert address, line
+            with httpx.Client(base_url=f"http://{address[0]}", trust_env=False, timeout=300) as web:
+                yield web
+        finally:
+            server.kill()
+
+
+def answers(web):
+    """The status, the media type and the JSON fields of an answer on each route."""
+
+    def post(route, **form):
+        files = {"file": LIGHTS.read_bytes()}
+        return web.post(f"/v1/audio/{route}", data={"model": "whisper-1"} | form, files=files)
+
+    pages = "/health", "/v1/models", "/v1/models/whisper-1", "/v1/models/absent"
+    found = {page: web.get(page) for page in pages}
+    for form in ("json", "text", "srt", "vtt"):
+        found[form] = post("transcriptions", response_format=form)
+    words = {"timestamp_granularities[]": ["word", "segment"]}
+    found["verbose"] = post("transcriptions", response_format="verbose_json", **words)
+    found["stream"] = post("transcriptions", stream="true")
+    found["translation"] = post("translations")
+    found["no file"] = web.post("/v1/audio/transcriptions", files={"model": (None, "whisper-1")})
+    for name, answer in found.items():
+        kind = answer.headers["content-type"]
+        events = [json.loads(data) for data in re.findall(r"^data: (\{.*)", answer.text, re.M)]
+        body = answer.json() if "json" in kind else {event["type"]: event for event in events}
+        yield from ((name, answer.status_code, kind, field) for field in fields(body))
+
+
+def test_every_route_answers_as_it_did(stored, release_environment):
+    model = stored("", LATEST)
+    with client_of(model, release_environment(LATEST)) as old, client_of(model, None) as new:
+        then, now = set(answers(old)), set(answers(new))
+    assert {status for _, status, _, _ in then} == {200, 400, 404}
+    assert then - now == set()
