@@ -3,10 +3,12 @@ import html
 import io
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from support import LIGHTS
 from whisperlite import Segment, Transcript, render
@@ -44,6 +46,47 @@ def test_no_text_breaks_a_format(parts, width):
     assert rows[1][2][0] not in "=-"
     assert "".join(rows[1][2].removeprefix("'").split()) == letters
     assert json.loads(render(both, "json"))["segments"][0]["text"] == text
+
+
+def test_every_format_shows_the_speaker():
+    call = transcript("Hello.", "Hi.")
+    first, second = call.segments
+    call = replace(call, segments=(replace(first, speaker="1"), replace(second, speaker="2")))
+    assert render(call) == "Speaker 1: Hello.\nSpeaker 2: Hi.\n"
+    assert render(call, "tsv").splitlines()[:2] == [
+        "start\tend\ttext\tspeaker",
+        "0\t4000\tHello.\t1",
+    ]
+    assert "\n[2] Hi.\n" in render(call, "srt")
+    assert "\n<v 2>[2] Hi.\n" in render(call, "vtt", max_line_width=42)
+    assert render(call, "md") == "**0:00 Speaker 1** Hello.\n\n**1:01:01 Speaker 2** Hi.\n\n"
+    assert "<b>Speaker 2</b>" in render(call, "html")
+    assert json.loads(render(call, "json"))["segments"][1]["speaker"] == "2"
+
+
+def test_paragraphs_end_at_pauses_and_not_inside_a_sentence():
+    said = [
+        (0, "We took"),
+        (3.5, "the train."),
+        (5.6, "It was late."),
+        (99, "字幕，"),
+        (101, "很好。"),
+    ]
+    segments = tuple(Segment(start, start + 2, text, ()) for start, text in said)
+    assert render(replace(transcript(), segments=segments), "md") == (
+        "**0:00** We took the train. It was late.\n\n**1:39** 字幕，很好。\n\n"
+    )
+
+
+@given(st.lists(st.sampled_from([*"*_`[]()\\#~!<>&\n a", "<script>", "</main>", "&lt;", "](x)"])))
+def test_text_stays_text_in_documents(parts):
+    text = "".join(parts) + "x"
+    plain = html.escape(" ".join(text.split()), quote=False)
+    shown = MarkdownIt().enable("strikethrough").render(render(transcript(text), "md"))
+    assert shown == f"<p><strong>0:00</strong> {plain}</p>\n"
+    page = render(replace(transcript(text), warnings=(text,)), "html", file=text)
+    assert f">{plain}</span>" in page
+    assert page.count("<") == render(replace(transcript("x"), warnings=("x",)), "html").count("<")
 
 
 def test_json_with_full_scores_has_no_infinity(model, ids):

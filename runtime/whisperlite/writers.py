@@ -1,25 +1,27 @@
-"""A transcript as txt, json, srt, vtt or tsv."""
+"""A transcript as txt, json, srt, vtt, tsv, md or html."""
 
 from __future__ import annotations
 
-import html
 import json
 import math
-import re
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from .audio.reader import Reader
+from .audio.sources import Audio
+from .documents.markdown import markdown
+from .documents.paragraphs import Paragraphs, speaker_name
 from .errors import OptionError
 from .results import Segment, Transcript
-from .subtitles.cues import Cue, Cutter
+from .subtitles.cues import Cutter, whole_cue
+from .subtitles.markup import srt_block, vtt_block
+from .subtitles.timing import CHARS_PER_SECOND, Cue, Timer
 from .subtitles.units import milliseconds, one_line
 
-FORMATS = ("txt", "json", "srt", "vtt", "tsv")
+FORMATS = ("txt", "json", "srt", "vtt", "tsv", "md", "html")
 SUBTITLES = ("srt", "vtt")
 
 _MOST_LOGITS = 224
-_JOINER = "\u2060"  # invisible, but enough to stop a player from reading text as markup
-_HEADERS = {"tsv": "start\tend\ttext\n", "vtt": "WEBVTT\n\n"}
 
 
 def render(
@@ -28,43 +30,112 @@ def render(
     *,
     max_line_width: int | None = None,
     max_line_count: int | None = None,
+    max_chars_per_second: float = CHARS_PER_SECOND,
     file: str | None = None,
+    audio: Audio | None = None,
 ) -> str:
-    """A subtitle is held to a width in columns and a count of lines. JSON names `file`."""
-    writer = Writer(format, max_line_width, max_line_count)
-    return "".join([*map(writer.add, transcript.segments), writer.finish(transcript, file)])
+    """The transcript in one of `FORMATS`.
+
+    A subtitle is held to a width in columns and a count of lines, and stays until it can be read
+    at `max_chars_per_second` if there is room. JSON and HTML name `file`. An HTML page carries a
+    copy of `audio`; without it, the page looks for `file` beside itself.
+    """
+    layout = Layout(max_line_width, max_line_count, max_chars_per_second)
+    mp3 = None
+    if format == "html" and audio is not None:
+        from .documents.sound import as_mp3
+
+        mp3 = as_mp3(Reader(audio))
+    return write(transcript, format, layout, file, mp3)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The limits on subtitles. With `keep_lines`, a segment's line breaks are its cue's."""
+
+    width: int | None = None
+    count: int | None = None
+    chars_per_second: float = CHARS_PER_SECOND
+    keep_lines: bool = False
+
+    def __post_init__(self) -> None:
+        if any(limit is not None and limit < 1 for limit in (self.width, self.count)):
+            raise OptionError("max_line_width and max_line_count must be at least 1")
+        if self.count and not self.width:
+            raise OptionError("max_line_count needs max_line_width; give both")
+        if not self.chars_per_second >= 1:
+            raise OptionError(f"max_chars_per_second is {self.chars_per_second}; give at least 1")
+
+
+def write(
+    transcript: Transcript,
+    format: str,
+    layout: Layout,
+    file: str | None = None,
+    mp3: bytes | None = None,
+) -> str:
+    """As `render`, for a caller that has the layout and the page's sound already."""
+    segments = transcript.segments
+    writer = Writer(format, layout, any(segment.speaker for segment in segments))
+    spoken = tuple(s if s.language else replace(s, language=transcript.language) for s in segments)
+    if format == "html":
+        transcript = replace(transcript, segments=spoken)
+    return "".join([*map(writer.add, spoken), writer.finish(transcript, file, mp3)])
 
 
 class Writer:
-    """`render`, a piece at a time: each call returns the text that it has made certain."""
+    """`render`, a piece at a time: each call returns the text that it has made certain.
 
-    def __init__(self, format: str, max_line_width: int | None, max_line_count: int | None) -> None:
-        check_format(format, max_line_width, max_line_count)
-        self._format, self._header = format, _HEADERS.get(format, "")
-        self._cutter = Cutter(max_line_width, max_line_count) if max_line_width else None
+    `speakers` gives TSV a column for them.
+    """
+
+    def __init__(self, format: str, layout: Layout, speakers: bool = False) -> None:
+        if format not in FORMATS:
+            raise OptionError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
+        self._format, self._layout, self._speakers = format, layout, speakers
+        columns = "start\tend\ttext" + "\tspeaker" * speakers
+        self._header = {"tsv": f"{columns}\n", "vtt": "WEBVTT\n\n"}.get(format, "")
+        self._cutter = Cutter(layout.width, layout.count) if layout.width else None
+        self._timer = Timer(layout.chars_per_second, movable=self._cutter is not None)
+        self._paragraphs = Paragraphs()
         self._cues = 0
 
     def add(self, segment: Segment) -> str:
-        start, end = milliseconds(segment.start), milliseconds(segment.end)
-        text = one_line(segment.text)
-        if self._format == "json":
-            return ""
-        if self._format == "txt":
-            return text + "\n"
-        if self._format == "tsv":
-            return self._take_header() + f"{start}\t{end}\t{_cell(text)}\n"
-        if self._cutter:
-            return self._blocks(self._cutter.add(segment))
-        return self._blocks([Cue(start, end, text)] if text else [])
+        return self._take_header() + self._body(segment)
 
-    def finish(self, transcript: Transcript, file: str | None = None) -> str:
+    def finish(
+        self, transcript: Transcript, file: str | None = None, mp3: bytes | None = None
+    ) -> str:
         if self._format == "json":
             _check_logits(transcript)
             document = ({} if file is None else {"file": file}) | asdict(transcript)
             return json.dumps(document, ensure_ascii=False, default=_array) + "\n"
-        return self._blocks(
-            self._cutter.finish(milliseconds(transcript.duration)) if self._cutter else []
-        )
+        if self._format == "html":
+            from .documents.page import page
+
+            return page(transcript, file, mp3)
+        if self._format == "md":
+            return "".join(map(markdown, self._paragraphs.finish()))
+        cues = self._timer.add(self._cutter.finish() if self._cutter else [])
+        cues += self._timer.finish(milliseconds(transcript.duration))
+        return self._take_header() + self._blocks(cues)
+
+    def _body(self, segment: Segment) -> str:
+        text, speaker = one_line(segment.text), segment.speaker
+        if self._format == "txt":
+            return f"{speaker_name(speaker)}: {text}\n" if speaker else f"{text}\n"
+        if self._format == "tsv":
+            cells = [str(milliseconds(segment.start)), str(milliseconds(segment.end)), _cell(text)]
+            cells += [_cell(one_line(speaker or ""))] * self._speakers
+            return "\t".join(cells) + "\n"
+        if self._format == "md":
+            return "".join(map(markdown, self._paragraphs.add(segment)))
+        if self._format not in SUBTITLES:
+            return ""
+        if self._cutter:
+            return self._blocks(self._timer.add(self._cutter.add(segment)))
+        cue = whole_cue(segment, self._layout.keep_lines)
+        return self._blocks(self._timer.add([cue] if text else []))
 
     def _take_header(self) -> str:
         header, self._header = self._header, ""
@@ -73,22 +144,8 @@ class Writer:
     def _blocks(self, cues: list[Cue]) -> str:
         first, self._cues = self._cues + 1, self._cues + len(cues)
         if self._format == "vtt":
-            blocks = (f"{_timing(c, '.')}\n{html.escape(c.text, quote=False)}\n\n" for c in cues)
-        else:
-            blocks = (
-                f"{i}\n{_timing(c, ',')}\n{_srt_text(c.text)}\n\n"
-                for i, c in enumerate(cues, first)
-            )
-        return self._take_header() + "".join(blocks)
-
-
-def check_format(format: str, max_line_width: int | None, max_line_count: int | None) -> None:
-    if format not in FORMATS:
-        raise OptionError(f"unknown format {format!r}; choose from {', '.join(FORMATS)}")
-    if any(limit is not None and limit < 1 for limit in (max_line_width, max_line_count)):
-        raise OptionError("max_line_width and max_line_count must be at least 1")
-    if max_line_count and not max_line_width:
-        raise OptionError("max_line_count needs max_line_width; give both")
+            return "".join(map(vtt_block, cues))
+        return "".join(srt_block(number, cue) for number, cue in enumerate(cues, first))
 
 
 def _check_logits(transcript: Transcript) -> None:
@@ -102,24 +159,12 @@ def _check_logits(transcript: Transcript) -> None:
 
 
 def _array(array: Any) -> list[list[float | None]]:
-    """JSON has no infinity, so a suppressed token's logit is null."""
+    """Logits as lists. JSON has no infinity, so a suppressed token's is null."""
     return [[x if math.isfinite(x) else None for x in row] for row in array.tolist()]
 
 
 def _cell(text: str) -> str:
-    """Spreadsheets run a cell that opens like a formula, and unquote one in quotes."""
+    """The text as a cell that a spreadsheet neither runs as a formula nor unquotes."""
     if text.startswith(("=", "+", "-", "@")):
         return "'" + text
     return '"' + text.replace('"', '""') + '"' if text.startswith('"') else text
-
-
-def _srt_text(text: str) -> str:
-    """SubRip has no escapes, yet players act on <tags>, {\\codes} and arrows."""
-    return re.sub(r"(<|\{|--(?=>))", rf"\1{_JOINER}", text)
-
-
-def _timing(cue: Cue, point: str) -> str:
-    def clock(ms: int) -> str:
-        return f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{point}{ms % 1000:03}"
-
-    return f"{clock(cue.start)} --> {clock(cue.end)}"

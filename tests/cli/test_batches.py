@@ -5,6 +5,8 @@ import shutil
 import subprocess
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import whisperlite
 from support import CLI, LIGHTS, WEATHER, run, talk, write_audio
@@ -28,7 +30,7 @@ def test_a_folder_is_mirrored_and_a_second_run_resumes(bundle, talks, tmp_path):
     status, output, log = run(*command, "--format", "srt,json")
     assert (status, output, "1 .pdf" in log) == (0, "", True)
     assert log.endswith("2 done, 0 skipped, 0 failed\n")
-    written = {str(path.relative_to(out / "talks")) for path in out.rglob("*.*")}
+    written = {str(path.relative_to(out / "talks")) for path in (out / "talks").rglob("*.*")}
     assert written == {"a.mp3.srt", "a.mp3.json", "day 1/a.MP3.srt", "day 1/a.MP3.json"}
     assert json.loads((out / "talks/a.mp3.json").read_bytes())["file"] == str(talks / "a.mp3")
 
@@ -52,6 +54,42 @@ def test_a_name_depends_on_its_own_input_only(talks, tmp_path):
     assert str(together[str(LIGHTS)]) == "synthetic-lights.srt"
 
 
+NAMES = ["a.mp3", "x/a.mp3", "y/x/a.mp3", "A.mp3", "A.wav", "a.mp3.wav", "b.txt", "stdin.ogg", "-"]
+
+
+def outputs_of(inputs, **options):
+    return {job.source: str(job.outputs["txt"]) for job in plan(inputs, ["txt"], **options).jobs}
+
+
+@given(st.lists(st.sampled_from(NAMES), unique=True))
+def test_names_are_distinct_spare_the_inputs_and_ignore_their_order(inputs):
+    names = outputs_of(inputs)
+    assert len({name.lower() for name in names.values()} - {*inputs}) == len(inputs)
+    assert names == outputs_of(inputs[::-1])
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"x/talk.mp3": "talk.txt", "-": "stdin.txt", "b.txt": "b.2.txt"},
+        {"talk.mp3": "talk.mp3.txt", "x/talk.wav": "talk.wav.txt"},
+        {"rec/a/audio.flac": "a/audio.flac.txt", "rec/b/audio.flac": "b/audio.flac.txt"},
+    ],
+)
+def test_a_name_is_as_short_as_it_can_be(expected):
+    assert outputs_of(list(expected)) == expected
+
+
+def test_files_at_once_print_what_they_print_in_turn(bundle, tmp_path):
+    data = write_audio(tmp_path / "long.wav", talk(1)).read_bytes()
+    (tmp_path / "cut.wav").write_bytes(data[: len(data) // 4])
+    files = tmp_path / "long.wav", "absent.wav", tmp_path / "cut.wav", LIGHTS
+    command = "transcribe", *files, "--model", bundle(), "--language", "en", "--threads"
+    status, output, log = run(*command, 2)
+    assert (status, output, log) == run(*command, 1)
+    assert log.index("No such file") < log.index("cut short") < log.index(LIGHTS.name)
+
+
 def test_folders_of_one_name_and_empty_ones_are_reported(bundle, talks, tmp_path):
     twin = shutil.copytree(talks, tmp_path / "old" / "talks", symlinks=True)
     (empty := tmp_path / "empty").mkdir()
@@ -65,7 +103,10 @@ def test_a_range_keeps_the_files_clock_in_every_format(bundle, model, tmp_path):
     lights = [s for s in model.transcribe(audio).segments if "kitchen" in s.text][-1]
     flags = "--start", f"0:{lights.start - 0.2}", "--end", lights.end, "--format", "all"
     assert run("transcribe", audio, "--model", bundle(), "--output-dir", tmp_path, *flags)[0] == 0
-    assert {path.suffix[1:] for path in tmp_path.iterdir()} == {"wav", *whisperlite.writers.FORMATS}
+    assert {path.suffix[1:] for path in tmp_path.glob("a.*")} == {
+        "wav",
+        *whisperlite.writers.FORMATS,
+    }
     (segment,) = json.loads((tmp_path / "a.json").read_bytes())["segments"]
     assert "kitchen" in segment["text"]
     assert segment["start"] == pytest.approx(lights.start, abs=0.4)

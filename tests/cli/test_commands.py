@@ -8,12 +8,9 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import whisperlite
 from support import CLI, LIGHTS, WEATHER, WEATHER_TEXT, run, silence, talk, wer, write_audio
-from whisperlite.cli.batch import output_names
 
 FORMS = "txt", "json"
 
@@ -36,17 +33,6 @@ def test_one_bad_file_does_not_stop_the_rest(bundle, tmp_path):
     assert "absent.wav: No such file" in log
     assert "weather" in (out / "synthetic-weather.mp3.txt").read_text()
     assert "kitchen" in (out / "synthetic-weather.wav.txt").read_text()
-
-
-@given(
-    st.lists(
-        st.sampled_from(["a.mp3", "x/a.mp3", "A.wav", "a.mp3.wav", "a.mp3.2.ogg", "b.txt", "-"])
-    )
-)
-def test_outputs_overwrite_neither_each_other_nor_an_input(inputs):
-    names = {name.lower() for name in output_names(inputs, "txt")}
-    assert len(names) == len(inputs)
-    assert not names & set(inputs)
 
 
 @pytest.mark.parametrize(
@@ -74,11 +60,12 @@ def test_a_mistake_gets_one_line(bundle, arguments, cause):
 def test_ctrl_c_keeps_finished_outputs(bundle, tmp_path, stop):
     long, out = write_audio(tmp_path / "long.wav", talk(60)), tmp_path / "out"
     command = [*CLI, "transcribe", WEATHER, long, "--model", bundle(), "--output-dir", out]
+    command += ["--threads", "2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert "wrote" in process.stderr.readline()
         process.send_signal(stop)
         assert (process.stderr.read(), process.wait()) == ("whisperlite: interrupted\n", 130)
-    assert [path.name for path in out.iterdir()] == ["synthetic-weather.txt"]
+    assert sorted(os.listdir(out)) == [".whisperlite.jsonl", "synthetic-weather.txt"]
 
 
 def test_listen_captions_raw_pcm(bundle):

@@ -70,10 +70,10 @@ class Reader:
     @classmethod
     def from_options(cls, audio: Audio, options: Options) -> Reader:
         """The reader for what `options` select. It notes when it mixes different voices."""
-        channels = getattr(options, "channels", None)
+        channels = options.channels
         if channels == "separate":
             raise OptionError("only transcription keeps channels separate; give a channel's number")
-        channel = None if channels in (None, "mix") else channels
+        channel = None if channels is None or channels == "mix" else channels
         start, end = float(options.start), None if options.end is None else float(options.end)
         reader = cls(audio, options.sample_rate, options.audio_track, start, end, channel)
         reader._voices = VoiceFinder() if channels is None else None

@@ -233,7 +233,7 @@ def _next_frame(frames: Iterator[_Frame]) -> av.AudioFrame:
 
 
 def _silent_frame(form: str, layout: av.AudioLayout | str, rate: int, count: int) -> av.AudioFrame:
-    frame = av.AudioFrame(form, layout, count)  # type: ignore[arg-type]
+    frame = av.AudioFrame(form, layout, count)
     frame.sample_rate = rate
     for plane in frame.planes:
         plane.update(bytes(plane.buffer_size))

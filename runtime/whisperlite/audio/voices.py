@@ -58,7 +58,7 @@ def _stands_out(levels: Samples, channel: int) -> NDArray[np.bool_]:
     """The chunks in which a channel is far louder than all the others are around then."""
     others = np.pad(np.delete(levels, channel, axis=0).max(axis=0), _ECHO, "edge")
     nearby = sliding_window_view(others, 2 * _ECHO + 1).max(axis=1)
-    return np.greater(levels[channel], _ALONE * nearby)
+    return np.asarray(levels[channel] > _ALONE * nearby)
 
 
 def _voice_probabilities(samples: Samples) -> Samples:

@@ -4,29 +4,39 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
+import threading
+from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import asdict, dataclass
+from contextlib import closing, nullcontext
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ..audio.features import N_SAMPLES
-from ..audio.reader import Audio, Reader, quotable
-from ..bundle.atomic import write_file
+from ..audio.reader import Reader
+from ..audio.sources import Audio, named_errors, quotable, rereadable
+from ..catalog.loading import load
+from ..commands import Commands
+from ..documents.sound import page_sound
 from ..errors import AudioError, OptionError
-from ..model import Model, load
+from ..model import Model
+from ..network.devices import DEVICES
+from ..network.interpreter import thread_count
+from ..network.turns import stop_if_set
 from ..options import Options
-from ..writers import FORMATS, SUBTITLES, Writer, check_format, render
+from ..writers import SUBTITLES, Layout, Writer, write
 from . import report
 from .arguments import add_fields, add_model, given_fields, standard_input
 from .batch import Batch, Job, is_folder, plan
-from .phrases import add_phrases, read_phrases
+from .formats import add_formats, checked_layout
+from .outputs import OutputError, OutputFolder, Outputs
+from .parallel import Emit, run_in_order
+from .phrases import add_phrases, read_commands
 from .progress import Progress
 
 _NOT_FLAGS = {"sample_rate", "progress", "on_segment", "cancel"}
+_OPENING = 120  # seconds of a recording that are compared with a file of unknown origin
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,147 +46,220 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--draft", metavar="MODEL", help="a smaller model to draft tokens")
     parser.add_argument(
-        "--format", type=formats, default="txt", metavar="A,B",
-        help=f"{', '.join(FORMATS)} or all (default: txt)",
-    )  # fmt: skip
-    parser.add_argument("--output-dir", type=Path, metavar="DIR", help="default: standard output")
-    parser.add_argument(
-        "--skip-existing", action="store_true", help="leave outputs that exist as they are"
+        "--device", choices=DEVICES, default="cpu", help="where the encoder runs (default: cpu)"
     )
-    parser.add_argument("--max-line-width", type=int, metavar="N", help="columns a subtitle line")
-    parser.add_argument("--max-line-count", type=int, metavar="N", help="lines a subtitle")
+    add_formats(parser)
+    parser.add_argument(
+        "--skip-existing", action="store_true", help="leave finished outputs as they are"
+    )
     add_phrases(parser)
     add_fields(parser, Options, {*vars(Options())} - _NOT_FLAGS)
 
 
-def formats(text: str) -> list[str]:
-    names = [name.strip() for name in text.split(",")]
-    if unknown := {*names} - {*FORMATS, "all"}:
-        raise argparse.ArgumentTypeError(
-            f"invalid choice: {min(unknown)!r} (choose from {', '.join(FORMATS)}, all)"
-        )
-    return list(FORMATS if "all" in names else dict.fromkeys(names))
-
-
 def run(args: argparse.Namespace) -> int:
-    batch = _checked_batch(args)
-    jobs = [left for job in batch.jobs if (left := _unwritten(job, args)).outputs]
-    done = _work(args, jobs) if jobs else 0
+    layout, tally = _checked(args), Counter[str]()
+    batch, folder = _planned(args)
+    todo: list[tuple[Job, Outputs]] = []
+    for job in batch.jobs:
+        try:
+            outputs = folder.inspect(job) if folder else {}
+            if not folder or folder.needs_text(outputs) or folder.to_write(job, outputs):
+                todo.append((job, outputs))
+            else:
+                tally["skipped"] += 1
+        except (AudioError, OutputError) as error:
+            report(error)
+            tally["failed"] += 1
+    if todo:
+        if folder:
+            folder.refuse_unwritable(outputs for _, outputs in todo)
+        tally += _work(args, layout, folder, todo)
     for problem in batch.problems:
         report(problem)
     if batch.ignored:
         kinds = ", ".join(f"{count} {kind}" for kind, count in batch.ignored.most_common())
         report(f"not taken for audio: {kinds}; give such a file by name to try it")
-    failed = len(jobs) - done + len(batch.problems)
+    failed = tally["failed"] + len(batch.problems)
     if args.output_dir or len(args.audio) > 1 or is_folder(args.audio[0]):
-        report(f"{done} done, {len(batch.jobs) - len(jobs)} skipped, {failed} failed")
+        report(f"{tally['done']} done, {tally['skipped']} skipped, {failed} failed")
     return int(failed > 0)
 
 
-def _checked_batch(args: argparse.Namespace) -> Batch:
-    """Refuses bad values before any work."""
+def _checked(args: argparse.Namespace) -> Layout:
+    """Refuses bad values before any work, and returns the subtitles' limits."""
     Options(**given_fields(args))
-    check_format(args.format[0], args.max_line_width, args.max_line_count)
-    if not args.output_dir and (args.skip_existing or len(args.format) > 1):
-        asked = "--skip-existing needs" if args.skip_existing else "several formats need"
-        raise OptionError(f"{asked} a folder to write to; add --output-dir")
-    if args.phrases and {*args.format} - {"txt", "json"}:
+    if args.skip_existing and not args.output_dir:
+        raise OptionError("--skip-existing needs a folder to write to; add --output-dir")
+    if (args.phrases or args.sentences) and {*args.format} - {"txt", "json"}:
         raise OptionError("a chosen phrase has no times; give --format txt or json")
-    batch = plan(args.audio, args.format)
-    if args.output_dir:
-        batch.check_outputs()
-    return batch
+    return checked_layout(args)
 
 
-def _unwritten(job: Job, args: argparse.Namespace) -> Job:
-    if not args.skip_existing:
-        return job
-    outputs = job.outputs.items()
-    return Job(job.source, {s: p for s, p in outputs if not os.path.lexists(args.output_dir / p)})
+def _planned(args: argparse.Namespace) -> tuple[Batch, OutputFolder | None]:
+    if not args.output_dir:
+        return plan(args.audio, args.format), None
+    folder = OutputFolder(
+        args.output_dir, overwrite=args.overwrite, skip_existing=args.skip_existing,
+        start=args.start, end=args.end,
+    )  # fmt: skip
+    batch = plan(args.audio, args.format, folder.ledger.base_of)
+    batch.check_outputs()
+    lists = filter(None, [args.phrases, args.sentences])
+    folder.refuse_inputs(batch.jobs, [*(job.source for job in batch.jobs), *lists])
+    return batch, folder
 
 
-def _work(args: argparse.Namespace, jobs: list[Job]) -> int:
-    """Returns how many files were transcribed whole."""
-    phrases = read_phrases(args.phrases) if args.phrases else ()
-    model, done = load(args.model, args.threads, args.draft), 0
-    if args.output_dir:
-        args.output_dir.mkdir(parents=True, exist_ok=True)
-    with closing(Progress([job.source for job in jobs])) as progress:
-        worker = _Worker(model, args, phrases, progress.print)
-        for index, job in enumerate(jobs):
-            if len(jobs) > 1 and not args.output_dir:
-                report(job.source)
-            try:
-                with progress.file(index) as update:
-                    options = given_fields(args) | {"progress": update}
-                    done += worker.handle(job, options)
-            except AudioError as error:
-                report(error)
-    return done
+def _work(
+    args: argparse.Namespace,
+    layout: Layout,
+    folder: OutputFolder | None,
+    todo: list[tuple[Job, Outputs]],
+) -> Counter[str]:
+    """Transcribes as many files at a time as there are threads, and counts the outcomes."""
+    commands = read_commands(args)
+    model = load(args.model, args.threads, args.draft, device=args.device)
+    # Only the main thread can be interrupted while it waits for a pipe.
+    has_pipe = any(job.is_pipe for job, _ in todo)
+    workers = 1 if has_pipe else min(thread_count(args.threads), len(todo))
+    with closing(Progress([job.source for job, _ in todo])) as progress:
+        shared = _Run(args, model, commands, layout, folder, progress, len(todo))
+        tasks = (partial(_do, shared, index, *task) for index, task in enumerate(todo))
+        run_in_order(tasks, workers, shared.cancel)
+    return shared.tally
 
 
 @dataclass(frozen=True)
-class _Worker:
-    """What every file of a batch shares. Each method says whether its job was done whole."""
+class _Run:
+    """What every file of a batch shares."""
 
-    model: Model
     args: argparse.Namespace
-    phrases: tuple[str, ...]
-    show: Callable[[str], None]
-
-    def handle(self, job: Job, options: dict[str, Any]) -> bool:
-        audio: Audio = standard_input() if job.source == "-" else job.source
-        return (self._choose if self.phrases else self._transcribe)(job, audio, options)
-
-    def _transcribe(self, job: Job, audio: Audio, options: dict[str, Any]) -> bool:
-        args, name = self.args, quotable(job.source)
-        width, count = args.max_line_width, args.max_line_count
-        if width and self.model._recognizer.aligns and {*args.format} & {*SUBTITLES}:
-            options["word_timestamps"] = True  # cues break at pauses, and start with a word
-        screen = Writer("txt" if args.output_dir else args.format[0], width, count)
-        if not args.output_dir or sys.stdout.isatty():
-            options["on_segment"] = lambda segment: self.show(screen.add(segment))
-        if args.full_scores:
-            audio = _one_window(audio, job.source, args)
-        transcript = self.model.transcribe(audio, **options)
-        if not args.output_dir:
-            self.show(screen.finish(transcript, name))
-            return transcript.complete
-        text_in = partial(render, transcript, max_line_width=width, max_line_count=count, file=name)
-        return self._save(job, text_in) and transcript.complete
-
-    def _choose(self, job: Job, audio: Audio, options: dict[str, Any]) -> bool:
-        """Audio that is none of the phrases gives an empty line."""
-        choice = self.model.choose(audio, self.phrases, threshold=self.args.threshold, **options)
-        document = json.dumps({"file": quotable(job.source)} | asdict(choice), ensure_ascii=False)
-        texts = {"txt": f"{choice.text or ''}\n", "json": f"{document}\n"}
-        if not self.args.output_dir:
-            self.show(texts[self.args.format[0]])
-            return True
-        return self._save(job, texts.__getitem__)
-
-    def _save(self, job: Job, text_in: Callable[[str], str]) -> bool:
-        """Every format is tried, even after one could not be written."""
-        folder = self.args.output_dir
-        written = [_write(folder / path, text_in(suffix)) for suffix, path in job.outputs.items()]
-        return all(written)
+    model: Model
+    commands: Commands | None
+    layout: Layout
+    folder: OutputFolder | None
+    progress: Progress
+    count: int
+    cancel: threading.Event = field(default_factory=threading.Event)
+    tally: Counter[str] = field(default_factory=Counter)
 
 
-def _write(path: Path, text: str) -> bool:
+def _do(run: _Run, index: int, job: Job, outputs: Outputs, emit: Emit) -> None:
+    """One file from start to end. It prints, writes and counts only through `emit`."""
+
+    def advance(seconds: float, total: float | None) -> None:
+        stop_if_set(run.cancel)  # a long silence has no decoder call that would notice
+        run.progress.update(index, seconds, total)
+
+    emit(partial(run.progress.name, index))
+    if run.count > 1 and not run.folder:
+        emit(partial(report, job.source))
+    file = _File(
+        run, job, emit, given_fields(run.args) | {"progress": advance, "cancel": run.cancel}
+    )
     try:
-        write_file(path, text.encode())
-    except OSError as error:  # such as a name that its suffix makes too long
-        report(f"cannot write {path}: {error.strerror}; check the path, rights and space")
-        return False
-    report(f"wrote {path}")
-    return True
+        conclude = file.to_folder(run.folder, outputs) if run.folder else file.to_screen()
+        emit(lambda: run.tally.update([conclude()]))
+    except (AudioError, OutputError) as error:
+        emit(partial(report, error))
+        emit(partial(run.tally.update, ["failed"]))
+    run.progress.update(index, 1, 1)
 
 
-def _one_window(audio: Audio, name: str, args: argparse.Namespace) -> Audio:
-    """Logits take 2 MB a token as JSON, so longer audio is refused before it is decoded."""
-    is_file = Path(name).is_file()  # a pipe cannot be read again, so all of it is kept
-    reader = Reader(audio, track=args.audio_track, start=args.start * is_file, end=args.end)
-    samples = reader.head(N_SAMPLES + 1)
-    if len(samples) > N_SAMPLES:
-        raise AudioError(f"{name} is over 30 s, the most that --full-scores takes; cut it shorter")
-    return audio if is_file else samples
+@dataclass(frozen=True)
+class _Result:
+    """`text_in` gives the output in a format."""
+
+    text_in: Callable[[str], str]
+    complete: bool = True
+
+
+@dataclass(frozen=True)
+class _File:
+    """The work on one file. Both ways return a last step, which gives the outcome to count."""
+
+    run: _Run
+    job: Job
+    emit: Emit
+    options: dict[str, Any]
+
+    def to_screen(self) -> Callable[[], str]:
+        (format,) = self.run.args.format
+        result = self._result([format])
+        self._show(result.text_in(format))
+        return lambda: "done" if result.complete else "failed"
+
+    def to_folder(self, folder: OutputFolder, found: Outputs) -> Callable[[], str]:
+        job, recording, opening = self.job, None, None
+        if not job.is_pipe:
+            with named_errors(quotable(job.source)):
+                recording = folder.ledger.fingerprint(job.source, self.run.cancel)
+            opening = self._opening() if folder.needs_text(found) else None
+        outputs, origin = folder.to_write(job, found, opening), folder.origin(job, recording)
+        self.emit(partial(folder.adopt, [found[kept] for kept in found.keys() - outputs], origin))
+        if not outputs:
+            return lambda: "skipped"
+        result = self._result(self.run.args.format, "html" in outputs)
+        save = partial(
+            folder.save, outputs, result.text_in, replace(origin, complete=result.complete)
+        )
+        return lambda: "done" if save() and result.complete else "failed"
+
+    def _opening(self) -> str:
+        """The text with which the recording's outputs would begin."""
+        if self.run.commands is not None:
+            return self._choose(self.job.source).text_in("txt")
+        args = self.run.args
+        options = dict(self.options)
+        options["end"] = min(args.end or sys.maxsize, args.start + _OPENING)
+        return self.run.model.transcribe(self.job.source, **options).text
+
+    def _result(self, formats: list[str], with_sound: bool = True) -> _Result:
+        audio = standard_input() if self.job.source == "-" else self.job.source
+        if self.run.commands is not None:
+            return self._choose(audio)
+        with_sound &= "html" in formats
+        reads_twice = self.job.is_pipe and (with_sound or self.run.args.full_scores)
+        with rereadable(audio) if reads_twice else nullcontext(lambda: audio) as reopen:
+            return self._transcribe(reopen, {*formats}, with_sound)
+
+    def _transcribe(
+        self, reopen: Callable[[], Audio], formats: set[str], with_sound: bool
+    ) -> _Result:
+        run, options, name = self.run, dict(self.options), quotable(self.job.source)
+        needs_words = formats & {"md", "html"} or (run.layout.width and formats & {*SUBTITLES})
+        if needs_words and run.model._recognizer.aligns:
+            options["word_timestamps"] = True  # they show the pauses, and what is doubtful
+        shown = "txt" if run.folder else run.args.format[0]
+        screen = Writer(shown, run.layout, run.args.channels == "separate")
+        if not run.folder or sys.stdout.isatty():
+            options["on_segment"] = lambda segment: self._show(screen.add(segment))
+        if run.args.full_scores:
+            _refuse_long(reopen(), run.args)
+        transcript = run.model.transcribe(reopen(), **options)
+        mp3 = page_sound(reopen(), Options(**options)) if with_sound else None
+        if not run.folder:
+            return _Result(lambda _: screen.finish(transcript, name, mp3), transcript.complete)
+        return _Result(lambda to: write(transcript, to, run.layout, name, mp3), transcript.complete)
+
+    def _choose(self, audio: Audio) -> _Result:
+        """The command that is said. Audio that holds none gives an empty line."""
+        run, name = self.run, quotable(self.job.source)
+        assert run.commands is not None
+        choice = run.model.choose(audio, run.commands, threshold=run.args.threshold, **self.options)
+        if choice.heard and "txt" in run.args.format:
+            self.emit(partial(report, f"{name}: no command; heard: {choice.heard}"))
+        document = json.dumps({"file": name} | asdict(choice), ensure_ascii=False)
+        return _Result({"txt": f"{choice.text or ''}\n", "json": f"{document}\n"}.__getitem__)
+
+    def _show(self, text: str) -> None:
+        if text:
+            self.emit(partial(self.run.progress.print, text))
+
+
+def _refuse_long(audio: Audio, args: argparse.Namespace) -> None:
+    """Logits take 2 MB a token as JSON, so audio past one window is refused before decoding."""
+    reader = Reader(audio, track=args.audio_track, start=args.start, end=args.end)
+    if len(reader.head(N_SAMPLES + 1)) > N_SAMPLES:
+        raise AudioError(
+            f"{reader.name} is over 30 s, the most that --full-scores takes; cut it shorter"
+        )

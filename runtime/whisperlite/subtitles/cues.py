@@ -1,19 +1,17 @@
-"""Segments, as they arrive, regrouped into cues that fit their lines and stay long enough."""
+"""Segments, as they arrive, turned into cues: one each, or regrouped to fit their lines."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import pairwise, takewhile
 
 from ..results import Segment
+from .joining import joined
 from .lines import balanced, line_counts
-from .units import MID_PHRASE, SENTENCE, Unit, break_cost, units_of
+from .timing import GAP, LONGEST, SHORTEST, SILENCE, Cue
+from .units import MID_PHRASE, SENTENCE, Unit, break_cost, columns, milliseconds, one_line, units_of
 
-_SHORTEST, _LONGEST = 834, 7000  # milliseconds on screen: 5/6 s is 20 frames of film
-_LATEST = 1500  # lines too narrow for the speech get shorter cues, rather than ever later ones
-_SILENCE = 2000  # no cue spans one
 _MOST_UNITS = 100  # in a cue, which bounds the search where times say nothing
 _HELD_BACK = 2  # cues that the next segment may still regroup
 
@@ -22,29 +20,84 @@ _CUE, _LONE_WORD, _TOO_SHORT = 1.0, 3 * MID_PHRASE, 5 * MID_PHRASE
 _RUN_ON = 1.5  # for each sentence that ends inside a cue
 
 
-class Cue(NamedTuple):
-    start: int
-    end: int
-    text: str
+def whole_cue(segment: Segment, keep_lines: bool = False) -> Cue:
+    """The segment as one cue, with the times of its speech. It opens with the speaker's label."""
+    lines = segment.text.splitlines() if keep_lines else [segment.text]
+    text = "\n".join(filter(None, map(one_line, lines)))
+    if text and segment.speaker:
+        text = f"{_label(segment.speaker)} {text}"
+    start, end = milliseconds(segment.start), milliseconds(segment.end)
+    return Cue(start, end, text, segment.speaker, segment.language)
+
+
+def _label(speaker: str) -> str:
+    return f"[{one_line(speaker)}]"
 
 
 class Cutter:
-    """`width` is in columns. With no `count`, only time limits a cue's lines."""
+    """Regroups words into cues, which come out in order with the times of their speech.
+
+    `width` is in columns. With no `count`, only time limits a cue's lines. No cue holds the words
+    of two speakers.
+    """
 
     def __init__(self, width: int, count: int | None) -> None:
         self._width, self._count = width, count or math.inf
-        self._units: list[Unit] = []
-        self._shown_until = 0
+        self._turns: dict[str | None, _Turn] = {}
+        self._cut: list[Cue] = []
 
     def add(self, segment: Segment) -> list[Cue]:
-        self._units += units_of(segment)
-        return list(self._take(self._best_ends()[:-_HELD_BACK], math.inf))
+        """The cues that no later segment can change or precede."""
+        now = milliseconds(segment.start)
+        for speaker, turn in list(self._turns.items()):
+            if speaker != segment.speaker and turn.end <= now:
+                self._cut += self._turns.pop(speaker).finish()
+        if segment.speaker not in self._turns:
+            self._turns[segment.speaker] = _Turn(self._width, self._count, segment.speaker)
+        self._cut += self._turns[segment.speaker].add(segment)
+        starts = [turn.start for turn in self._turns.values()]
+        return self._release(min(now, *starts) if segment.speaker else math.inf)
 
-    def finish(self, duration: int) -> list[Cue]:
-        return list(self._take(self._best_ends(), duration))
+    def finish(self) -> list[Cue]:
+        while self._turns:
+            self._cut += self._turns.popitem()[1].finish()
+        return self._release(math.inf)
+
+    def _release(self, until: float) -> list[Cue]:
+        cues = self._cut
+        if len({cue.speaker for cue in cues}) > 1:
+            cues.sort(key=lambda cue: cue.start)
+        ready = list(takewhile(lambda cue: cue.start <= until, cues))
+        self._cut = cues[len(ready) :]
+        return ready
+
+
+class _Turn:
+    """One speaker's words that are not in a cue yet."""
+
+    def __init__(self, width: int, count: float, speaker: str | None) -> None:
+        self._width, self._count, self._speaker = width, count, speaker
+        self._language: str | None = None
+        self._units: list[Unit] = []
+
+    @property
+    def start(self) -> float:
+        return self._units[0].start if self._units else math.inf
+
+    @property
+    def end(self) -> float:
+        return self._units[-1].end if self._units else 0
+
+    def add(self, segment: Segment) -> list[Cue]:
+        self._language = segment.language
+        self._units = joined([*self._units, *units_of(segment)], self._width, segment.language)
+        return self._take(self._best_ends()[:-_HELD_BACK])
+
+    def finish(self) -> list[Cue]:
+        return self._take(self._best_ends())
 
     def _best_ends(self) -> list[int]:
-        """Where the cheapest run of cues over the waiting units ends each."""
+        """Where each cue ends, in the cheapest grouping of the waiting units."""
         units = self._units
         breaks = [*(break_cost(a, b) for a, b in pairwise(units)), 0.0]
         best: dict[int, tuple[float, list[int]]] = {0: (0.0, [])}
@@ -59,26 +112,30 @@ class Cutter:
 
     def _possible_ends(self, first: int) -> Iterator[int]:
         units = self._units[first : first + _MOST_UNITS]
-        for index, lines in enumerate(line_counts(units, self._width)):
-            too_long = lines > self._count or units[index].end - units[0].start > _LONGEST
-            if index and (too_long or units[index].start - units[index - 1].end > _SILENCE):
+        counts = line_counts(self._labelled(units), self._width)
+        for index, lines in enumerate(counts):
+            too_long = lines > self._count or units[index].end - units[0].start > LONGEST
+            if index and (too_long or units[index].start - units[index - 1].end > SILENCE):
                 return
             yield first + index + 1
 
     def _cost(self, first: int, end: int) -> float:
         units = self._units
         room = units[end].start - units[first].start if end < len(units) else math.inf
-        return _CUE + _LONE_WORD * (end - first == 1) + _TOO_SHORT * (room < _SHORTEST)
+        return _CUE + _LONE_WORD * (end - first == 1) + _TOO_SHORT * (room < SHORTEST + GAP)
 
-    def _take(self, ends: list[int], duration: float) -> Iterator[Cue]:
-        units = self._units
-        for first, end in pairwise([0, *ends]):
-            following = units[end].start if end < len(units) else math.inf
-            # A cue that is short of time appears early if it can, and else delays the next.
-            early = min(following, max(duration, units[end - 1].end)) - _SHORTEST
-            start = int(max(self._shown_until, min(units[first].start, early)))
-            spoken = min(units[end - 1].end, following, start + _LONGEST)
-            until = max(spoken, min(start + _SHORTEST, following + _LATEST), start + 1)
-            self._shown_until = int(until)
-            yield Cue(start, self._shown_until, balanced(units[first:end], self._width))
-        self._units = units[ends[-1] :] if ends else units
+    def _labelled(self, units: list[Unit]) -> list[Unit]:
+        """The units of a cue, with the speaker's label joined to the first."""
+        if not self._speaker:
+            return units
+        text = f"{_label(self._speaker)} {units[0].text.lstrip()}"
+        return [units[0]._replace(text=text, width=columns(text)), *units[1:]]
+
+    def _take(self, ends: list[int]) -> list[Cue]:
+        groups = [self._units[first:end] for first, end in pairwise([0, *ends])]
+        self._units = self._units[ends[-1] :] if ends else self._units
+        texts = (balanced(self._labelled(units), self._width) for units in groups)
+        return [
+            Cue(units[0].start, units[-1].end, text, self._speaker, self._language)
+            for units, text in zip(groups, texts, strict=True)
+        ]

@@ -24,6 +24,8 @@ def line_counts(units: Sequence[Unit], width: int) -> Iterator[int]:
 
 
 def balanced(units: Sequence[Unit], width: int) -> str:
+    """The units as lines, broken at punctuation and pauses where the balance allows."""
+
     @cache
     def best(first: int, lines: int) -> tuple[float, tuple[int, ...]]:
         """The cost of the units from `first` on, and where each of their lines ends."""

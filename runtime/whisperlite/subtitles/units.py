@@ -1,4 +1,4 @@
-"""A segment as the pieces that no line break may split, each with its time and its width."""
+"""A segment as units: the pieces of text between which a line may break, each with its time."""
 
 from __future__ import annotations
 
@@ -36,13 +36,23 @@ def milliseconds(seconds: float) -> int:
 
 
 def one_line(text: str) -> str:
+    """The text with control characters and runs of white space as single spaces."""
     return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
 
 
-def units_of(segment: Segment) -> list[Unit]:
-    """Timed by the segment's words, or else by their share of its text."""
+def columns(text: str) -> int:
+    """The text's width on a screen, where a Chinese character takes two columns."""
     from wcwidth import wcswidth
 
+    return int(wcswidth(text))
+
+
+def ends_sentence(text: str) -> bool:
+    return bool(_SENTENCE_END.search(text))
+
+
+def units_of(segment: Segment) -> list[Unit]:
+    """The segment's units, timed by its words, or else by their share of its text."""
     text = one_line(segment.text)
     pace = (segment.end - segment.start) / max(1, len(text))
     timed = [(w.start, w.end, " " * w.text[:1].isspace() + one_line(w.text)) for w in segment.words]
@@ -51,7 +61,7 @@ def units_of(segment: Segment) -> list[Unit]:
         for found in _UNIT.finditer(text)
     ]
     units = [
-        Unit(milliseconds(start), milliseconds(end), piece, wcswidth(piece.lstrip()))
+        Unit(milliseconds(start), milliseconds(end), piece, columns(piece.lstrip()))
         for start, end, piece in timed
         if piece.strip()
     ]
@@ -61,7 +71,8 @@ def units_of(segment: Segment) -> list[Unit]:
 
 
 def break_cost(before: Unit, after: Unit) -> float:
-    if _SENTENCE_END.search(before.text):
+    """How much a break between two units disturbs a reader."""
+    if ends_sentence(before.text):
         return SENTENCE
     marks = [_CLAUSE_END.search(before.text), after.start - before.end >= _PAUSE]
     if all(marks):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import logging
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -12,9 +12,9 @@ from operator import attrgetter
 
 from ..audio.reader import Reader
 from ..audio.sources import Audio, name_of, rereadable
+from ..documents.paragraphs import running_text
 from ..options import Options
 from ..results import Segment, Transcript, Window
-from ..text.languages import opens_unspaced
 from .recording import Recording
 from .request import Recognizer
 
@@ -41,23 +41,15 @@ class SeparateChannels:
     def transcript(self) -> Transcript:
         segments = tuple(self._merged(keep=True))
         parts = [recording.summary(found) for recording, found in self._channels]
-        main = max(parts, key=lambda part: len(part.text))
-        warnings = list(dict.fromkeys(note for part in parts for note in part.warnings))
-        if len(parts) > 1 and main.text and all(part.text == main.text for part in parts):
-            warnings.append(
-                f"{self._name} has the same speech on every channel, so its text is repeated; "
-                "leave channels out to mix them"
-            )
-            logging.getLogger("whisperlite").warning(warnings[-1])
-        return replace(
-            main,
-            text=_joined(segment.text for segment in segments),
-            segments=segments,
-            windows=tuple(sorted((w for part in parts for w in part.windows), key=_START)),
-            complete=all(part.complete for part in parts),
-            warnings=tuple(warnings),
-            missed=tuple(sorted(stretch for part in parts for stretch in part.missed)),
+        whole = combined(parts, segments)
+        if len(parts) == 1 or not whole.text or len({part.text for part in parts}) > 1:
+            return whole
+        note = (
+            f"{self._name} has the same speech on every channel, so its text is repeated; leave "
+            "channels out to mix them"
         )
+        logging.getLogger("whisperlite").warning(note)
+        return replace(whole, warnings=(*whole.warnings, note))
 
     def _merged(self, keep: bool) -> Iterator[Segment]:
         with ExitStack() as stack:
@@ -93,5 +85,14 @@ class SeparateChannels:
         self._options.progress(sum(self._seconds_done) / len(self._seconds_done), total)
 
 
-def _joined(texts: Iterable[str]) -> str:
-    return "".join(text if opens_unspaced(text) else f" {text}" for text in texts).lstrip()
+def combined(parts: Sequence[Transcript], segments: Sequence[Segment]) -> Transcript:
+    """The channels' transcripts as one. Its language is that of the channel that says most."""
+    return replace(
+        max(parts, key=lambda part: len(part.text)),
+        text=running_text(segments),
+        segments=tuple(segments),
+        windows=tuple(sorted((window for part in parts for window in part.windows), key=_START)),
+        complete=all(part.complete for part in parts),
+        warnings=tuple(dict.fromkeys(note for part in parts for note in part.warnings)),
+        missed=tuple(sorted(stretch for part in parts for stretch in part.missed)),
+    )

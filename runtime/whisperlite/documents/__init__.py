@@ -1,0 +1,1 @@
+"""Transcripts as documents to read and correct, and corrected ones read back."""
