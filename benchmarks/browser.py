@@ -1,7 +1,11 @@
-"""The audio file beside the released one-file model, on LiteRT.js in Chromium."""
+"""The audio-input model beside the released one-file model, on LiteRT.js in Chromium.
+
+With --page FILE, the page's time and memory for that recording instead.
+"""
 
 from __future__ import annotations
 
+import json
 import shutil
 import subprocess
 import tempfile
@@ -16,10 +20,28 @@ from whisperlite.bundle import open_bundle
 from workspace import ROOT, arguments, bundle, clips, cpu
 
 
+def measure_page(model: Path, recording: Path) -> None:
+    """Prints the page's costs on a plain host, and on one that sends the headers for threads."""
+    print(cpu())
+    for threads in ([], ["threads"]):
+        with tempfile.TemporaryDirectory() as site:
+            command = ["node", "test/transcribe.mjs", str(model), site, str(recording), *threads]
+            result = json.loads(subprocess.check_output(command, cwd=ROOT / "web"))
+        print(
+            f"{result['status']} {result['message']} {result['seconds']:.1f} s, "
+            f"{result['cpuSeconds']:.1f} s of CPU, peak {result['peakMegabytes']:.0f} MB"
+        )
+
+
 def main() -> None:
-    args = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--page", type=Path, metavar="FILE")
+    args = parser.parse_args()
     flags = *ONE, "--precision", "int8"
     ours = open_bundle(bundle(args.models[0], *flags, "--input", "audio"))
+    if args.page:
+        measure_page(ours.path, args.page.resolve())
+        return
     released = open_bundle(released_bundle(args.models[0], *flags))
     log_mel = LogMel(released.read_vocabulary()[0])
     chosen = [clip.read()[:N_SAMPLES] for clip in clips("librispeech", "test-other", args.limit)]

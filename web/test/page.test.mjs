@@ -1,90 +1,341 @@
-// tests/web/test_page.py exports the model and prepares the speech, then runs this.
+// The page as a visitor uses it. tests/web/test_page.py prepares the model and audio, then runs this.
 
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { after, before, test } from "node:test";
-import { launch, serve } from "./browser.mjs";
+import { after, before, beforeEach, test } from "node:test";
+import { build, give, host, launch, PATIENCE_MS, reach, texts } from "./browser.mjs";
 
-const { MODEL, SPEECH, WORDS, SCRATCH } = process.env;
+const { MODEL, SCRATCH } = process.env;
+// The microphone plays the weather, a pause, the lights and a pause, again and again.
+const [MICROPHONE, LIGHTS, LONG, SILENCE, TWO_HOURS] = [
+  "microphone.wav",
+  "lights.wav",
+  "long.wav",
+  "silence.wav",
+  "two-hours.mp3",
+].map((name) => join(SCRATCH, name));
+const NOT_AUDIO = { name: "notes.mp3", mimeType: "audio/mpeg", buffer: Buffer.from("not audio") };
+
 let site;
 let browser;
+let context;
+let page; // shared, as starting the model costs more than most tests
+const requests = [];
+const errors = [];
+
+/** Lets a test hold the browser's prompt open, refuse in its place, silence the microphone, and see
+ * the tracks. */
+function spyOnMicrophone() {
+  if (!navigator.mediaDevices) return; // about:blank
+  const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+  window.tracks = [];
+  navigator.mediaDevices.getUserMedia = async (constraints) => {
+    await window.asking?.();
+    const stream = await open(constraints);
+    stream.getTracks()[0].enabled = !window.silent;
+    tracks.push(...stream.getTracks());
+    return stream;
+  };
+}
 
 before(async () => {
-  site = await serve(MODEL, join(SCRATCH, "site"));
-  const microphone = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"];
-  browser = await launch(...microphone, `--use-file-for-fake-audio-capture=${SPEECH}`);
+  site = await host(build(MODEL, join(SCRATCH, "site")));
+  browser = await launch(
+    "--use-fake-device-for-media-stream",
+    `--use-file-for-fake-audio-capture=${MICROPHONE}`,
+  );
+  context = await browser.newContext({ viewport: { width: 360, height: 740 } });
+  context.setDefaultTimeout(PATIENCE_MS);
+  context.on("request", (request) => requests.push(request));
+  context.on("weberror", (error) => errors.push(error.error()));
+  await context.addInitScript(spyOnMicrophone);
+  page = await context.newPage();
+  page.on("dialog", (dialog) => dialog.accept());
+  await page.goto(site.url);
+});
+beforeEach(async () => {
+  await context.grantPermissions(["microphone", "clipboard-read", "clipboard-write"]);
+  await reach(page, "idle");
+  await page.evaluate(() => {
+    window.asking = window.silent = undefined;
+    tracks.length = 0;
+    document.querySelector("#clear").click();
+  });
 });
 after(async () => {
   site?.stop();
   await browser?.close();
 });
 
-const reach = (page, phase) =>
-  page.waitForSelector(`body[data-phase=${phase}]`, { timeout: 120_000 });
+const hear = (words) => page.locator("#transcript .text", { hasText: words }).last().waitFor();
+const says = async (selector, words) => assert.match(await page.textContent(selector), words);
+const focused = () => page.evaluate(() => document.activeElement.id);
+const trackStates = () => page.evaluate(() => tracks.map((track) => track.readyState));
 
-async function open(prepare = async () => {}, phase = "idle") {
-  const page = await browser.newPage({ viewport: { width: 360, height: 640 } });
-  await prepare(page.context());
-  await page.goto(site.url);
-  await reach(page, phase);
-  return page;
-}
-
-async function give(page, file) {
-  await page.setInputFiles("#file", file);
-  await reach(page, "idle");
-  return page.textContent("#transcript");
-}
-
-test("a file is transcribed on a phone's screen, and no other host is asked", async () => {
-  const requests = [];
-  const page = await open((context) => context.on("request", (r) => requests.push(r)));
-  assert.match(await give(page, SPEECH), new RegExp(WORDS, "i"));
-  assert.ok(requests.some((request) => request.url().endsWith("model.tflite")));
-  assert.ok(requests.every((r) => r.url().startsWith(site.url) && r.method() === "GET"));
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
-  await page.screenshot({ path: join(SCRATCH, "page.png") });
-});
-
-test("a long file shows its progress, can be cancelled, and then runs whole", async () => {
-  const page = await open();
-  const long = join(SCRATCH, "long.wav");
-  await page.setInputFiles("#file", long);
-  await page.waitForSelector("#progress[value^='0.']");
-  await page.click("#cancel");
-  await reach(page, "idle");
-  assert.ok((await page.textContent("#transcript")).length > 0);
-  assert.equal((await give(page, long)).match(/kitchen/g).length, 6);
-});
-
-test("the microphone is transcribed", async () => {
-  const page = await open();
+async function startRecording() {
   await page.click("#record");
   await reach(page, "recording");
-  await page.waitForTimeout(8000);
+}
+
+/** Waits until the microphone has played into the first sentence, short of the pause after it. */
+async function playFirstWords() {
+  await page.waitForFunction(() => document.querySelector("#level").value > 0.2);
+  await page.waitForTimeout(3000);
+}
+
+async function saved(selector) {
+  const [file] = await Promise.all([page.waitForEvent("download"), page.click(selector)]);
+  return [file.suggestedFilename(), await readFile(await file.path(), "utf8")];
+}
+
+test("dictation shows each sentence at its pause, and later audio only adds text", async () => {
+  await startRecording();
+  await hear(/cold and clear/i);
+  await hear(/kitchen/i);
+  assert.equal(await page.getAttribute("body", "data-phase"), "recording");
   await page.click("#record");
   await reach(page, "idle");
-  assert.match(await page.textContent("#transcript"), new RegExp(WORDS, "i"));
+  const [first] = await texts(page);
+
+  await startRecording();
+  await playFirstWords();
+  await page.dblclick("#record", { delay: 60 }); // the second click neither discards nor records
+  await reach(page, "idle");
+  assert.deepEqual(await trackStates(), ["ended", "ended"]);
+
+  await page.evaluate(() => (window.silent = true));
+  await startRecording();
+  await page.waitForTimeout(1500);
+  await page.click("#record");
+  await reach(page, "idle");
+  await says("#record-message", /No speech/);
+  await give(page, LIGHTS);
+
+  const all = await texts(page);
+  assert.equal(all.length, 3);
+  assert.equal(all[0], first);
+  assert.match(all[1], /weather/i);
+  assert.match(all[2], /kitchen/i);
+  await page.screenshot({ path: join(SCRATCH, "phone.png"), fullPage: true });
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
 });
 
-test("silence and a file that is not audio are explained", async () => {
-  const page = await open();
-  assert.equal(await give(page, join(SCRATCH, "silence.wav")), "");
-  assert.match(await page.textContent("#status"), /No speech/);
-  await give(page, { name: "notes.mp3", mimeType: "audio/mpeg", buffer: Buffer.from("not audio") });
-  assert.match(await page.textContent("#status"), /no audio that it can read/);
+test("a second click that comes after Stop has finished does not record again", async () => {
+  await startRecording();
+  await page.mouse.down({ clickCount: 1 });
+  await page.mouse.up({ clickCount: 1 });
+  await reach(page, "idle");
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  assert.equal(await page.getAttribute("body", "data-phase"), "idle");
 });
 
-test("a missing model is explained", async () => {
-  const lose = (context) => context.route("**/model.tflite", (r) => r.fulfill({ status: 404 }));
-  assert.match(await (await open(lose, "broken")).textContent("#status"), /answered 404/);
+test("edits are saved as text and subtitles, stay text, and last until Clear", async () => {
+  await give(page, LIGHTS);
+  await page.click(".text");
+  await page.keyboard.press("Control+End");
+  await page.keyboard.type("\n<b>bold</b> &amp;");
+  const [edited] = await texts(page);
+  assert.match(edited, /kitchen.*\n<b>bold<\/b> &amp;$/i);
+  await page.selectOption("#language", "en");
+
+  await page.goto("about:blank");
+  await page.goto(site.url);
+  assert.deepEqual(await texts(page), [edited]);
+  assert.equal(await page.inputValue("#language"), "en");
+  await reach(page, "idle");
+  await page.selectOption("#language", "");
+  assert.deepEqual(await saved("#save"), ["transcript.txt", `${edited}\n`]);
+  const [name, vtt] = await saved(".vtt");
+  assert.equal(name, "lights.vtt");
+  assert.match(vtt, /^WEBVTT\n\n1\n00:00:00\.\d+ --> 00:00:0[1-3]\.\d+\n.*kitchen.*\n&lt;b&gt;/i);
+  assert.match((await saved(".srt"))[1], /^1\n00:00:00,\d+ --> /);
+  await page.click("#copy");
+  await page.getByText("Copied.").waitFor();
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), edited);
+
+  await page.click("#clear");
+  assert.deepEqual(await texts(page), []);
+  assert.ok(!(await page.evaluate(() => JSON.stringify(localStorage))).includes("bold"));
+  await page.click("#undo");
+  assert.deepEqual(await texts(page), [edited]);
 });
 
-test("a transcript stays text", async () => {
-  const text = "<b>bold</b> &amp;";
-  const body = `postMessage({ kind: "part", text: "${text}", language: "en", done: 1 });
-    postMessage({ kind: "ready" });`;
-  const script = { contentType: "text/javascript", body };
-  const page = await open((context) => context.route("**/worker.js", (r) => r.fulfill(script)));
-  assert.equal(await page.textContent("#transcript"), text);
+test("two tabs share their texts, and a full storage is reported", async () => {
+  await give(page, LIGHTS);
+  const other = await context.newPage();
+  await other.addInitScript(() => {
+    window.Worker = class {}; // this tab needs no model
+  });
+  await other.goto(site.url);
+  await other.fill(".text", "Edited elsewhere.");
+  await hear(/Edited elsewhere/);
+
+  await other.evaluate(() => {
+    for (let size = 2 ** 22, key = 0; size >= 1; key++) {
+      try {
+        localStorage.setItem(`filler ${key}`, "x".repeat(size));
+      } catch {
+        size /= 2;
+      }
+    }
+  });
+  await other.fill(".text", "No room for this. ".repeat(9));
+  assert.match(await other.textContent("#text-message"), /storage is full/);
+  await other.evaluate(() => localStorage.clear());
+  await other.close();
+});
+
+test("Cancel is ready at once, even offline, and marks the text as partial", async () => {
+  await page.setInputFiles("#file", LONG);
+  await page.waitForSelector("#progress[value^='0.']");
+  await hear(/weather/i);
+  site.fault = (_, response) => response.destroy();
+  const asked = requests.length;
+  await page.focus("#cancel");
+  const phase = await page.$eval("#cancel", (cancel) => {
+    cancel.click();
+    return document.body.dataset.phase;
+  });
+  assert.equal(phase, "idle");
+  assert.equal(await focused(), "choose");
+  await says(".gaps", /^Partial: only the first \d:\d\d\. It was cancelled/);
+  const [partial] = await texts(page);
+
+  await give(page, LIGHTS);
+  assert.equal(requests.length, asked);
+  site.fault = undefined;
+  assert.equal((await texts(page))[0], partial);
+  assert.match((await texts(page))[1], /^[^.]*kitchen[^.]*\.?$/i);
+  assert.match((await saved("#save"))[1], /\n\[Partial: /);
+  assert.equal((await saved(".srt"))[0], "long.partial.srt");
+});
+
+test("a two-hour MP3 gives text before it is read whole, which a reload keeps", async () => {
+  await page.setInputFiles("#file", TWO_HOURS);
+  await hear(/weather/i);
+  assert.match(await page.getAttribute("#progress", "title"), / of 2:0\d:\d\d$/);
+  await page.reload();
+  assert.match((await texts(page))[0], /weather/i);
+  await says(".gaps", /^Partial: .* It had not finished/);
+});
+
+test("the keyboard keeps its focus on Record, and every control has a ring", async () => {
+  await give(page, LIGHTS);
+  await page.focus("#record");
+  await page.keyboard.press("Enter");
+  await reach(page, "recording");
+  assert.equal(await focused(), "record");
+  await page.keyboard.press("Space");
+  await reach(page, "idle");
+  assert.equal(await focused(), "record");
+
+  await page.click("h1");
+  const controls = await page.locator(":is(button, select, input, .text):visible").count();
+  assert.ok(controls >= 10);
+  for (let i = 0; i < controls; i++) {
+    await page.keyboard.press("Tab");
+    const ring = await page.evaluate(() => {
+      const { outlineStyle, outlineWidth, opacity } = getComputedStyle(document.activeElement);
+      return [outlineStyle, outlineWidth, opacity];
+    });
+    assert.deepEqual(ring, ["solid", "3px", "1"], `control ${i}`);
+  }
+});
+
+for (const [loss, lose, reason] of [
+  ["revoked", () => revoke(), /permission was withdrawn/],
+  ["taken by another program", () => signal("mute"), /Another program/],
+]) {
+  test(`a microphone that is ${loss} stops, keeps the audio and says why`, async () => {
+    await startRecording();
+    await playFirstWords();
+    await lose();
+    await reach(page, "idle");
+    await says("#record-message.error", reason);
+    assert.match((await texts(page))[0], /weather/i);
+    assert.deepEqual(await trackStates(), ["ended"]);
+  });
+}
+
+/** Chromium then ends the track, which is also all that it does when a device is unplugged. */
+const revoke = () => context.clearPermissions();
+const signal = (type) => page.evaluate((type) => tracks[0].dispatchEvent(new Event(type)), type);
+
+test("a microphone that cannot be opened is explained", async () => {
+  for (const [name, reason] of Object.entries({
+    NotReadableError: /busy/,
+    NotFoundError: /No microphone/,
+    NotAllowedError: /blocked/,
+  })) {
+    await page.evaluate((name) => {
+      window.asking = () => Promise.reject(new DOMException("", name));
+    }, name);
+    await page.click("#record");
+    await reach(page, "idle");
+    await says("#record-message.error", reason);
+  }
+});
+
+test("a file that is chosen during the browser's prompt releases the microphone", async () => {
+  await page.evaluate(() => {
+    window.asking = () => new Promise((resolve) => (window.answer = resolve));
+  });
+  await page.click("#record");
+  await page.waitForFunction(() => window.answer);
+  await page.setInputFiles("#file", LIGHTS);
+  await page.evaluate(() => answer());
+  await page.waitForFunction(() => tracks.length);
+  assert.deepEqual(await trackStates(), ["ended"]);
+  await reach(page, "idle");
+  assert.match((await texts(page)).join(), /kitchen/i);
+  assert.equal(await page.textContent("#record-message"), "");
+});
+
+test("a file that is dropped during a recording is refused in words", async () => {
+  await startRecording();
+  const dataTransfer = await page.evaluateHandle(() => {
+    const dragged = new DataTransfer();
+    dragged.items.add(new File(["RIFF"], "dropped.wav"));
+    return dragged;
+  });
+  await page.dispatchEvent("h1", "drop", { dataTransfer });
+  await says("#file-message", /Stop the recording first/);
+  await page.click("#record");
+  await reach(page, "idle");
+  assert.equal(await page.textContent("#file-message"), "");
+});
+
+test("after a bad file, the earlier text still shows its own file and language", async () => {
+  await give(page, { name: "<i>.wav", mimeType: "audio/wav", buffer: await readFile(LIGHTS) });
+  await give(page, NOT_AUDIO);
+  await says("#file-message.error", /^notes\.mp3: The file has no audio/);
+  await give(page, SILENCE);
+  await says("#file-message:not(.error)", /^silence\.wav: No speech/);
+  assert.deepEqual(await page.locator("article h3").allTextContents(), ["<i>.wav"]);
+  await says(".details", /^English/);
+});
+
+test("a worker that fails releases the microphone, and Try again starts another", async () => {
+  await startRecording();
+  const worker = page.workers().at(-1);
+  await worker.evaluate(() => void setTimeout(reportError, 100, new Error("provoked")));
+  await reach(page, "broken");
+  assert.deepEqual(await trackStates(), ["ended"]);
+  await says("#record-message.error", /The model stopped/);
+  await page.focus("#retry");
+  await page.keyboard.press("Enter");
+  await reach(page, "idle");
+  assert.equal(await focused(), "record");
+});
+
+test("no other host was asked, nothing was uploaded, and no script failed", () => {
+  const sent = requests.filter((request) => !request.url().startsWith("blob:"));
+  assert.ok(sent.some((request) => request.url().endsWith("model.tflite")));
+  assert.ok(sent.every((r) => r.url().startsWith(site.url) && r.method() === "GET"));
+  assert.deepEqual(
+    errors.filter(({ message }) => !message.includes("provoked")),
+    [],
+  );
 });
