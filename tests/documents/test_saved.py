@@ -1,0 +1,89 @@
+"""`whisperlite render`, and the JSON that it reads."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import LIGHTS, WEATHER, run
+from whisperlite import read_audio, render
+from whisperlite.documents.saved import read_json
+from whisperlite.writers import FORMATS
+
+# As commit b00b830 wrote it, without the windows' contents.
+RELEASED = """{"file": "talk.mp3", "text": "Turn off the lights.", "language": "en",
+"language_probs": {"en": 0.9}, "duration": 2.4, "segments": [{"start": 0.0, "end": 2.0,
+"text": "Turn off the lights.", "tokens": [50364, 7956], "words": [
+{"start": 0.0, "end": 0.4, "text": " Turn", "probability": 0.9},
+{"start": 0.4, "end": 0.6, "text": " off", "probability": 0.3},
+{"start": 0.6, "end": 0.8, "text": " the", "probability": 0.9},
+{"start": 0.8, "end": 2.0, "text": " lights.", "probability": 0.9}], "scores": null}],
+"windows": [], "complete": true, "warnings": [], "missed": []}"""
+
+
+@pytest.fixture(autouse=True)
+def saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    duration = len(read_audio(LIGHTS)) / 16000
+    (path := Path("talk.json")).write_text(RELEASED.replace("2.4", str(duration)))
+    return path
+
+
+def test_saved_json_gives_what_the_transcript_would(model):
+    transcript = model.transcribe(
+        LIGHTS, word_timestamps=True, top_k=2, full_scores=True, max_new_tokens=3
+    )
+    text = render(transcript, "json", file="a.mp3")
+    assert read_json(text, "a.json") == (transcript, "a.mp3")
+    assert render(read_json(text, "a.json").transcript, "json", file="a.mp3") == text
+
+
+def test_every_format_is_written_and_a_new_width_replaces_the_old(saved):
+    assert run("render", saved, "--format", "all", "--output-dir", "out")[0] == 0
+    assert sorted(path.suffix[1:] for path in Path("out").glob("talk.*")) == sorted(FORMATS)
+    again = "render", saved, "--format", "srt", "--output-dir", "out", "--max-line-width", 12
+    assert run(*again) == (0, "", "whisperlite: wrote out/talk.srt\n")
+    assert "Turn off\nthe lights." in Path("out/talk.srt").read_text()
+
+
+def test_it_replaces_neither_its_input_nor_another_text(saved):
+    Path("talk.txt").write_text("My own notes on the talk")
+    for format, cause in (("json", "would replace the input"), ("txt", "--overwrite")):
+        status, _, log = run("render", saved, "--format", format, "--output-dir", ".")
+        assert (status, cause in log) == (1, True)
+    assert sorted(os.listdir()) == ["talk.json", "talk.txt"]
+
+
+def test_a_correction_in_the_text_is_not_undone_by_the_words(saved):
+    saved.write_text(RELEASED.replace("off the lights", "on the lights"))
+    _, output, log = run("render", saved, "--format", "srt", "--max-line-width", 42)
+    assert ("Turn on the lights." in output, "whisperlite align" in log) == (True, True)
+
+
+@pytest.mark.parametrize(("recording", "carried"), [(LIGHTS, True), (WEATHER, False)])
+def test_the_page_carries_the_recording_unless_it_is_another(saved, recording, carried):
+    shutil.copy(recording, "talk.mp3")
+    _, page, log = run("render", saved, "--format", "html")
+    assert ("data:audio/mpeg" in page, "--audio" not in log) == (carried, carried)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "not JSON at line 1"),
+        (RELEASED[:200], "not JSON at line 3"),
+        (RELEASED * 2, "more after its first transcript"),
+        ("[]", "not a transcript"),
+        (json.dumps({"text": "Hi", "segments": []}), "missing required field"),
+        (RELEASED.replace('"end": 2.0', '"end": "2"'), "$.segments[0].end"),
+        (RELEASED.replace('"end": 0.4', '"end": NaN'), "a time of nan"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_gets_one_line(saved, text, cause):
+    saved.write_text(text)
+    status, output, log = run("render", saved)
+    assert (status, output, log.count("\n")) == (1, "", 1)
+    assert cause in log
