@@ -1,6 +1,6 @@
 import pytest
 
-from serving import serving
+from serving import PAGE, serving
 from support import talk, write_audio
 
 
@@ -13,7 +13,9 @@ def server(bundle):
 @pytest.fixture(scope="package")
 def strict(bundle):
     limits = "--max-upload-mb 0.5 --max-audio-seconds 20 --idle-timeout 1 --api-key secret"
-    with serving(bundle(), *limits.split()) as running:
+    with serving(
+        bundle(), *limits.split(), "--allow-origin", PAGE + "/", "--low-memory"
+    ) as running:
         yield running
 
 

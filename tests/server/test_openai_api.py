@@ -4,13 +4,15 @@ import http.client
 import json
 import socket
 
+import av
 import openai
 import pysubs2
 import pytest
 from openai.types.audio import TranscriptionVerbose
 
-from serving import eventually, serving
-from support import LIGHTS, WEATHER, run, silence, speech, talk, write_audio
+from serving import PAGE, eventually, serving
+from support import LIGHTS, RATE, WEATHER, run, silence, speech, talk, write_audio
+from whisperlite import read_audio
 
 
 def transcribe(server, file=LIGHTS, key="secret", **fields):
@@ -41,8 +43,10 @@ def test_translations(server):
     reply = server.client().audio.translations.create(
         file=german, model="whisper-1", response_format="verbose_json"
     )
-    assert reply.language == "english"
-    assert reply.text != transcribe(server, german).text
+    english, spoken = reply.text.lower().split(), transcribe(server, german).text.lower().split()
+    assert ("the" in english, "die" in english) == (True, False), reply.text
+    assert ("the" in spoken, "die" in spoken) == (False, True), spoken
+    assert (reply.language, reply.languages) == ("english", [{"code": "de"}])
 
 
 def test_a_streams_deltas_add_up_to_its_text(server, tmp_path):
@@ -62,7 +66,24 @@ def test_models(server, bundle):
     client = server.client()
     assert [model.id for model in client.models.list()] == ["whisper-1", bundle().name]
     assert client.models.retrieve("whisper-1").object == "model"
-    assert "kitchen" in transcribe(server, model=bundle().name).text
+
+
+def test_the_reply_names_the_model_that_ran_and_the_language(server, bundle):
+    raw = server.client().audio.transcriptions.with_raw_response
+    reply = raw.create(file=LIGHTS, model="", language="auto")
+    assert reply.headers["whisperlite-model"] == reply.parse().model == bundle().name
+    assert [language.code for language in reply.parse().languages] == ["en"]
+    assert "kitchen" in reply.parse().text
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_logprobs_spell_the_text(server, stream):
+    reply = transcribe(server, include=["logprobs"], stream=stream)
+    *deltas, whole = reply if stream else [reply]
+    assert "".join(entry.token for entry in whole.logprobs).strip() == whole.text
+    assert all(entry.token == bytes(map(int, entry.bytes)).decode() for entry in whole.logprobs)
+    assert all(-10 < entry.logprob <= 0 for entry in whole.logprobs)
+    assert sum(len(delta.logprobs) for delta in deltas) == stream * len(whole.logprobs)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +91,7 @@ def test_models(server, bundle):
     [
         ({"model": "other"}, 404, "model"),
         ({"response_format": "diarized_json"}, 400, "response_format"),
+        ({"include": ["speakers"]}, 400, "include"),
         ({"temperature": 7}, 400, "temperature"),
         ({"timestamp_granularities": ["word"]}, 400, "timestamp_granularities"),
         ({"language": "elvish"}, 400, None),
@@ -90,7 +112,7 @@ def test_damage_is_told_in_every_format(server, tmp_path):
     assert "cut short" in transcribe(server, half).warnings[0]
     raw = server.client().audio.transcriptions.with_raw_response
     reply = raw.create(file=half, model="whisper-1", response_format="srt")
-    assert "cut short" in reply.headers["whisperlite-warnings"]
+    assert "cut short" in json.loads(reply.headers["whisperlite-warnings"])[0]
 
 
 def test_a_playlist_opens_nothing(server):
@@ -124,6 +146,48 @@ def test_size_and_length_have_limits(strict, tmp_path):
         with pytest.raises(openai.APIStatusError) as raised:
             transcribe(strict, file)
         assert raised.value.code == code
+
+
+def test_a_length_that_ffmpeg_guesses_too_long_is_not_held_against_a_file(strict, tmp_path):
+    def mp3(samples, bit_rate):
+        codec = av.CodecContext.create("libmp3lame", "w")
+        codec.sample_rate, codec.layout, codec.format = RATE, "mono", "fltp"
+        codec.bit_rate = bit_rate
+        frame = av.AudioFrame.from_ndarray(samples[None], format="fltp", layout="mono")
+        frame.sample_rate = RATE
+        return b"".join(map(bytes, [*codec.encode(frame), *codec.encode(None)]))
+
+    # With no length header, FFmpeg takes the bit rate of the opening frames for that of all.
+    (file := tmp_path / "a.mp3").write_bytes(
+        mp3(silence(12), 8000) + mp3(read_audio(WEATHER), 160_000)
+    )
+    with av.open(str(file)) as container:
+        assert container.duration / av.time_base > 20
+    assert "weather" in transcribe(strict, file).text
+
+
+@pytest.mark.parametrize(
+    ("origin", "status"),
+    [(None, 200), (PAGE, 200), (PAGE + "1", 403), ("http://rebound.test", 403), ("null", 403)],
+)
+def test_only_a_named_page_may_call(strict, origin, status):
+    headers = {"Authorization": "Bearer secret", "Host": "rebound.test"}
+    connection = http.client.HTTPConnection("127.0.0.1", strict.port)
+    connection.request(
+        "GET", "/v1/models", headers=headers | ({"Origin": origin} if origin else {})
+    )
+    reply = connection.getresponse()
+    granted = origin if status == 200 else None
+    assert (reply.status, reply.headers["access-control-allow-origin"]) == (status, granted)
+
+
+def test_a_named_pages_preflight_needs_no_key(strict):
+    asks = {"Request-Method": "POST", "Request-Headers": "authorization, x-stainless-os"}
+    headers = {f"Access-Control-{name}": value for name, value in asks.items()}
+    connection = http.client.HTTPConnection("127.0.0.1", strict.port)
+    connection.request("OPTIONS", "/v1/audio/transcriptions", headers=headers | {"Origin": PAGE})
+    reply = connection.getresponse()
+    assert (reply.status, reply.headers["access-control-allow-origin"]) == (200, PAGE)
 
 
 HEAD = (
@@ -170,15 +234,16 @@ def test_a_long_file_lets_commands_pass_and_stops_when_its_client_leaves(
         assert eventually(is_taken)
 
 
-def test_sigterm_finishes_what_is_in_flight(bundle, tmp_path):
-    with serving(bundle()) as running:
-        stream = transcribe(running, write_audio(tmp_path / "a.wav", talk(4)), stream=True)
-        next(stream)
-        running.process.terminate()
-        assert list(stream)[-1].text.count("kitchen") == 4
-        assert running.process.wait(60) == 0
-
-
-def test_a_port_in_use_gets_one_line(server, bundle):
-    status, _, log = run("serve", "--model", bundle(), "--port", server.port)
-    assert (status, log.count("\n"), "cannot listen" in log) == (1, 1, True)
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("", "cannot listen"),
+        ("--allow-origin http://a.test/page", "not an origin"),
+        ("--zeroconf", "add --wyoming-port"),
+        ("--wyoming-port 0 --zeroconf a.b", "zeroconf name"),
+        ("--fallback", "add --sentences"),
+    ],
+)
+def test_a_port_in_use_or_a_bad_flag_gets_one_line(server, bundle, flags, cause):
+    status, _, log = run("serve", "--model", bundle(), "--port", server.port, *flags.split())
+    assert (status, log.count("\n"), cause in log) == (1, 1, True)

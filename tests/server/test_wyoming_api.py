@@ -1,50 +1,21 @@
 """With the official client."""
 
 import asyncio
-import json
 import socket
+from itertools import takewhile
 
 import numpy as np
 import pytest
-from wyoming.asr import Transcribe, Transcript
+from wyoming.asr import Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
 from wyoming.error import Error
-from wyoming.event import Event
+from wyoming.event import Event, read_event
 from wyoming.info import Describe, Info
 
-from serving import eventually, serving
+from serving import command, converse, eventually, serving, wyoming_events
 from support import LIGHTS, RATE, WEATHER, silence, talk
 from whisperlite import read_audio
-
-
-def command(samples, rate=RATE, width=2, channels=1, language="en-US"):
-    times = np.arange(0, len(samples), RATE / rate)
-    whole = (np.interp(times, np.arange(len(samples)), samples) * 2**30).astype("<i4")
-    pcm = whole.repeat(channels).view(np.uint8).reshape(-1, 4)[:, 4 - width :]
-    data, form = (pcm ^ 128 if width == 1 else pcm).tobytes(), (rate, width, channels)
-    chunks = [AudioChunk(*form, data[at : at + 50_001]) for at in range(0, len(data), 50_001)]
-    return [
-        part.event()
-        for part in (Transcribe(language=language), AudioStart(*form), *chunks, AudioStop())
-    ]
-
-
-def converse(server, *requests):
-    """The reply to each request, on one connection. A function among the events is called."""
-
-    async def talk_to():
-        replies = []
-        async with AsyncTcpClient("127.0.0.1", server.wyoming_port) as client, asyncio.timeout(120):
-            for events in requests:
-                for event in events:
-                    await (
-                        asyncio.to_thread(event) if callable(event) else client.write_event(event)
-                    )
-                replies.append(await client.read_event())
-        return replies
-
-    return asyncio.run(talk_to())
 
 
 def test_describe_then_several_commands(server):
@@ -74,6 +45,7 @@ def test_any_rate_width_and_channels(server, form):
         ([AudioChunk(0, 2, 1, b"ab").event()], "invalid_audio"),
         ([AudioChunk(rate, 2, 1, b"ab").event() for rate in (8000, RATE)], "invalid_audio"),
         ([Event("audio-chunk", {"rate": "fast"})], "invalid_event"),
+        ([Event("transcribe", {"language": 7})], "invalid_event"),
         (command(silence(1), language="elvish"), "invalid_value"),
         (command(silence(21), 8000, 1), "audio_too_long"),
         (command(silence(19), 48000), "upload_too_large"),
@@ -85,12 +57,71 @@ def test_a_refusal_is_an_error_event(strict, events, code):
     assert Error.from_event(reply).code == code
 
 
-def test_a_declared_payload_is_refused_before_it_is_sent(strict):
+@pytest.mark.parametrize(
+    ("sent", "code"),
+    [
+        (b'{"type": "audio-chunk", "payload_length": 10000000000}\n', "upload_too_large"),
+        (b'{"type": "ping", "data_length": 10000000000}\n', "invalid_event"),
+        (b'{"type": "ping", "data_length": 2}\n[]', "invalid_event"),
+        (b'{"type": "ping", "payload_length": -1}\n', "invalid_event"),
+        (b'{"data": {}}\n', "invalid_event"),
+        (b"POST / HTTP/1.1\r\n", "invalid_event"),
+        (b'{"type": "\xff"}\n', "invalid_event"),
+        (b" " * 100_000, "invalid_event"),
+    ],
+    ids=lambda value: str(value)[:50],
+)
+def test_a_malformed_or_oversized_event_gets_an_error_event(strict, sent, code):
     with socket.create_connection(("127.0.0.1", strict.wyoming_port), timeout=30) as connection:
-        connection.sendall(
-            json.dumps({"type": "audio-chunk", "payload_length": 10**10}).encode() + b"\n"
-        )
-        assert b"upload_too_large" in connection.makefile("rb").read()
+        connection.sendall(sent)
+        assert Error.from_event(read_event(connection.makefile("rb"))).code == code
+
+
+def test_live_audio_gets_its_text_before_it_stops(server):
+    *speaking, stop = command(read_audio(WEATHER), 22050, 3, 2)
+    with wyoming_events(server) as (send, events):
+        send(Describe().event(), *speaking)
+        assert Info.from_event(next(events)).asr[0].supports_transcript_streaming
+        assert next(events).type == "transcript-start"
+        assert any("cold and clear" in chunk.data["text"] for chunk in events)
+        send(stop)
+        *chunks, transcript = takewhile(lambda event: event.type != "transcript-stop", events)
+    assert {chunk.type for chunk in chunks} <= {"transcript-chunk"}
+    assert (transcript.type, "from the north" in transcript.data["text"]) == ("transcript", True)
+
+
+def test_long_audio_is_streamed_and_each_chunk_replaces_the_last(server):
+    with wyoming_events(server) as (send, events):
+        send(*command(np.concatenate([talk(1), silence(3)])))
+        start, *chunks, transcript = takewhile(lambda e: e.type != "transcript-stop", events)
+    assert start.type == "transcript-start"
+    assert chunks[-1].data["text"] == transcript.data["text"]
+    assert transcript.data["text"].count("kitchen") == 1
+
+
+SENTENCES = """
+language: en
+intents:
+  TurnOff:
+    data:
+      - sentences: ["(turn|switch) off [the] lights in [the] {room}"]
+lists:
+  room:
+    values: [kitchen, bedroom]
+"""
+
+
+def test_sentences_with_a_fallback_and_the_log_of_what_was_heard(bundle, tmp_path):
+    (sentences := tmp_path / "sentences.yaml").write_text(SENTENCES)
+    lights, weather = command(read_audio(LIGHTS)), read_audio(WEATHER)
+    long = command(np.concatenate([weather, silence(30)]))
+    with serving(bundle(), "--sentences", sentences, "--fallback", "--window", "fit") as running:
+        replies = converse(running, lights, lights, command(weather), long)
+    first, again, *others = (reply.data["text"] for reply in replies)
+    assert first == again == "turn off the lights in the kitchen"
+    assert ["cold and clear" in text for text in others] == [True, True]
+    assert running.log.count(f'heard "{first}" (TurnOff, room=kitchen') == 2
+    assert f'heard "{others[0]}", which is no command' in running.log
 
 
 def test_phrases_and_a_command_that_sigterm_interrupts(bundle, tmp_path):
@@ -121,6 +152,6 @@ def test_a_client_that_leaves_frees_the_model(bundle):
             await asyncio.sleep(1)  # so that it, and no probe, takes the free lane
             assert await asyncio.to_thread(eventually, is_refused)
 
-    with serving(bundle(), "--max-queue", 0) as running:
+    with serving(bundle(), "--max-queue", 0, "--no-wyoming-streaming") as running:
         asyncio.run(leave())
         assert eventually(lambda: not is_refused())

@@ -3,54 +3,127 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import os
+import socket
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ..audio.samples import SAMPLE_RATE
+from ..catalog.loading import load
 from ..errors import OptionError
-from ..model import load
+from ..network.devices import DEVICES
 from ..options import Options
+from ..server.connections import address, is_public, listen
 from ..server.limits import Limits
-from .arguments import add_fields, add_model, given_fields
-from .phrases import add_phrases, read_phrases
+from . import report
+from .arguments import add_fields, add_model, comma_separated, given_fields
+from .phrases import add_phrases, read_commands
 
-_OPTIONS = "language", "languages", "prompt", "hotwords", "beam_size", "vad"
+_OPTIONS = "language", "languages", "prompt", "hotwords", "beam_size", "vad", "window", "latency"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--draft", metavar="MODEL", help="a smaller model to draft tokens")
+    parser.add_argument(
+        "--device", choices=DEVICES, default="cpu", help="where the encoder runs (default: cpu)"
+    )
+    parser.add_argument(
+        "--low-memory", action="store_true",
+        help="load the model once, not twice; a command may then wait for an encoder call",
+    )  # fmt: skip
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
     parser.add_argument("--port", type=int, default=8000, help="for OpenAI's API (default: 8000)")
-    parser.add_argument("--wyoming-port", type=int, metavar="PORT", help="default: no Wyoming")
     parser.add_argument("--api-key", metavar="KEY", help="default: WHISPERLITE_API_KEY, or none")
+    parser.add_argument(
+        "--allow-origin", action="extend", type=comma_separated(str), metavar="ORIGIN",
+        help="let web pages from this origin call the server; may be repeated",
+    )  # fmt: skip
+    parser.add_argument("--wyoming-port", type=int, metavar="PORT", help="default: no Wyoming")
+    parser.add_argument(
+        "--wyoming-streaming", action=argparse.BooleanOptionalAction, default=True,
+        help="send Wyoming clients the text so far while audio is live or long",
+    )  # fmt: skip
+    parser.add_argument(
+        "--zeroconf", nargs="?", const="", metavar="NAME",
+        help="announce Wyoming on the local network, so that Home Assistant discovers it",
+    )  # fmt: skip
     add_phrases(parser)
+    parser.add_argument(
+        "--fallback", action="store_true", help="answer other speech with its free transcript"
+    )
     add_fields(parser, Limits)
     add_fields(parser, Options, _OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..server.running import Server, listen
+    from ..server.http_guard import Access, parse_origin
+    from ..server.openai_api import application
+    from ..server.running import Server
     from ..server.service import Service
     from ..server.wyoming_api import Wyoming
+    from ..server.wyoming_request import HEARD_LOG, Answering
 
+    _check_flags(args)
     limits, defaults = Limits(**given_fields(args, Limits)), given_fields(args)
-    key = os.environ.get("WHISPERLITE_API_KEY") if args.api_key is None else args.api_key
-    if key is not None and not key.strip():
-        raise OptionError("the API key is empty, which would let anyone in; give one or unset it")
-    if args.phrases and args.wyoming_port is None:
-        raise OptionError("--phrases applies to Wyoming; add --wyoming-port")
-    phrases = read_phrases(args.phrases) if args.phrases else ()
+    access = Access(_key(args), tuple(map(parse_origin, args.allow_origin or ())))
+    commands, zeroconf = read_commands(args), _zeroconf_name(args)
     http = listen(args.host, args.port)
     tcp = None if args.wyoming_port is None else listen(args.host, args.wyoming_port)
 
-    model, silence = load(args.model, args.threads, args.draft), np.zeros(SAMPLE_RATE, np.float32)
-    model.transcribe(silence, **defaults)  # what the model cannot take is refused now
-    if phrases:
-        model.choose(silence, phrases, threshold=args.threshold, **defaults)
     name = Path(args.model).resolve().name if os.path.exists(args.model) else args.model
-    service = Service(model, os.fsencode(name).decode(errors="replace"), limits, defaults)
-    Server(Wyoming(service, phrases, args.threshold), http, tcp, key).run_until_stopped()
+    service = Service(
+        partial(load, args.model, args.threads, args.draft, args.device),
+        os.fsencode(name).decode(errors="replace"), limits, defaults, args.low_memory,
+    )  # fmt: skip
+    silence = np.zeros(SAMPLE_RATE, np.float32)
+    service.model.transcribe(silence, **defaults)  # what the model cannot take is refused now
+    if commands is not None:
+        service.model.choose(silence, commands, threshold=args.threshold, **defaults)
+
+    HEARD_LOG.handlers, HEARD_LOG.propagate = [_EveryLine()], False
+    _warn_if_public(http, tcp, access.key)
+    answering = Answering(commands, args.threshold, args.fallback, args.wyoming_streaming)
+    server = Server(application(service, access), http, Wyoming(service, answering), tcp, zeroconf)
+    server.run_until_stopped()
     return 0
+
+
+class _EveryLine(logging.Handler):
+    """Reports a message each time, where the command line's own handler drops repeats."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        report(record.getMessage())
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    for flag in ("phrases", "sentences", "zeroconf"):
+        if getattr(args, flag) is not None and args.wyoming_port is None:
+            raise OptionError(f"--{flag} applies to Wyoming; add --wyoming-port")
+    if args.fallback and not (args.phrases or args.sentences):
+        raise OptionError("--fallback answers what is no command; add --sentences or --phrases")
+
+
+def _key(args: argparse.Namespace) -> str | None:
+    key = os.environ.get("WHISPERLITE_API_KEY") if args.api_key is None else args.api_key
+    if key is not None and not key.strip():
+        raise OptionError("the API key is empty, which would let anyone in; give one or unset it")
+    return key
+
+
+def _zeroconf_name(args: argparse.Namespace) -> str | None:
+    if args.zeroconf is None:
+        return None
+    from ..server.discovery import service_name
+
+    return service_name(args.zeroconf, args.wyoming_port)
+
+
+def _warn_if_public(http: socket.socket, tcp: socket.socket | None, key: str | None) -> None:
+    if is_public(http) and not key:
+        report(f"anyone who can reach {address(http)} may use it; consider --api-key")
+    if tcp and is_public(tcp):
+        report(f"Wyoming takes no key, so anyone who can reach {address(tcp)} may use it")

@@ -1,1 +1,1 @@
-"""OpenAI's audio API and the Wyoming protocol, over one model. Needs the `serve` extra."""
+"""OpenAI's audio and Realtime APIs and the Wyoming protocol. Needs the `serve` extra."""

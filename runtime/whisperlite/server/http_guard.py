@@ -1,20 +1,47 @@
-"""What is asked of an HTTP client before a route sees it: its key, its size and its pace."""
+"""The checks on an HTTP or WebSocket client before a route sees it: origin, key, size and pace."""
 
 from __future__ import annotations
 
 import asyncio
 import hmac
-from typing import Any
+import re
+from dataclasses import dataclass
+from http import HTTPStatus
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from .limits import Limits, RefusalError
+from ..errors import OptionError
+from .limits import RefusalError
 from .openai_forms import error_body
+from .service import Service
 
 HEALTH = "/health"
+_KEY_PROTOCOL = "openai-insecure-api-key."  # a browser can set no header on a WebSocket
+_ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?/?", re.ASCII)
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+
+
+@dataclass(frozen=True)
+class Access:
+    """The key that clients need, if any, and the origins of the pages that may call."""
+
+    key: str | None
+    origins: tuple[str, ...]
+
+
+def parse_origin(text: str) -> str:
+    """Returns the origin as a browser spells it in the `Origin` header."""
+    if text == "*":
+        return text
+    if not (match := _ORIGIN.fullmatch(text.strip().lower())):
+        raise OptionError(
+            f"{text!r} is not an origin; give a scheme, a host and any port, with no path, such "
+            "as http://localhost:3000"
+        )
+    scheme, host, port = match.groups("")
+    return f"{scheme}://{host}{'' if port == _DEFAULT_PORTS.get(scheme) else port}"
 
 
 def refusal(error: RefusalError) -> JSONResponse:
@@ -22,71 +49,84 @@ def refusal(error: RefusalError) -> JSONResponse:
         401: {"WWW-Authenticate": "Bearer"},
         408: {"Connection": "close"},
         429: {"Retry-After": "1"},
+        503: {"Retry-After": "1", "Connection": "close"},
     }
     return JSONResponse(error_body(error), error.status, headers.get(error.status))
 
 
+def raw_refusal(error: RefusalError) -> bytes:
+    """Returns the whole HTTP response, for a connection whose request is never read."""
+    response = refusal(error)
+    status = f"HTTP/1.1 {error.status} {HTTPStatus(error.status).phrase}".encode()
+    headers = map(b": ".join, response.raw_headers)
+    return b"\r\n".join([status, *headers, b"", bytes(response.body)])
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, limits: Limits, key: str | None) -> None:
-        self._app, self._limits, self._key = app, limits, key
+    def __init__(self, app: ASGIApp, service: Service, access: Access) -> None:
+        self._app, self._service, self._access = app, service, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         try:
+            self._check_origin(headers.get("origin"), scope)
             if scope["path"] != HEALTH:
-                self._check_key(headers.get("authorization", ""))
-            self._limits.check_upload(int(headers.get("content-length", 0)))
+                self._check_key(headers.get("authorization", ""), scope)
+            if scope["type"] == "http":
+                self._service.limits.check_upload(int(headers.get("content-length", 0)))
         except RefusalError as error:
             await refusal(error)(scope, receive, send)
-        else:
-            await self._app(scope, self._limited(receive), send)
+            return
+        try:
+            await self._app(
+                scope, self._limited(receive) if scope["type"] == "http" else receive, send
+            )
+        finally:
+            self._service.budget.release(receive)
 
-    def _check_key(self, authorization: str) -> None:
-        scheme, _, given = authorization.partition(" ")
-        matches = hmac.compare_digest(given.strip().encode("latin-1"), (self._key or "").encode())
-        if self._key and not (matches and scheme.lower() == "bearer"):
+    def _check_origin(self, origin: str | None, scope: Scope) -> None:
+        """Refuses other pages, as a browser sends their forms and WebSockets without asking.
+
+        Some WebSocket libraries give the server's own address, where there is no page. That is
+        taken from the socket, since a page can make the `Host` header match by DNS rebinding.
+        """
+        host, port = scope["server"]
+        own = (f"http://{name}:{port}" for name in (host, f"[{host}]", "localhost"))
+        allowed = self._access.origins
+        if origin is not None and "*" not in allowed and origin not in (*allowed, *own):
+            message = f"pages from {origin:.200} may not call this server; see its --allow-origin"
+            raise RefusalError(403, "origin_not_allowed", message)
+
+    def _check_key(self, authorization: str, scope: Scope) -> None:
+        if not (key := self._access.key):
+            return
+        scheme, _, bearer = authorization.partition(" ")
+        offered = [bearer.strip()] if scheme.lower() == "bearer" else []
+        for protocol in scope.get("subprotocols", ()):
+            if protocol.startswith(_KEY_PROTOCOL):
+                offered.append(protocol.removeprefix(_KEY_PROTOCOL))
+        if not any(hmac.compare_digest(given.encode("latin-1"), key.encode()) for given in offered):
             message = "the API key is missing or wrong; send it as `Authorization: Bearer KEY`"
             raise RefusalError(401, "invalid_api_key", message)
 
     def _limited(self, receive: Receive) -> Receive:
-        size, sending = 0, True
+        """Wraps `receive`, so that the body must keep arriving and fit the audio budget."""
+        service, size, sending = self._service, 0, True
 
         async def limited() -> Message:
             nonlocal size, sending
+            if not sending:
+                return await receive()
             try:
-                async with asyncio.timeout(self._limits.idle_timeout if sending else None):
+                async with (
+                    service.shutdown.deadline(),
+                    asyncio.timeout(service.limits.idle_timeout),
+                ):
                     message = await receive()
             except TimeoutError:
-                raise self._limits.idle() from None
+                raise service.limits.idle() from None
             size, sending = size + len(message.get("body", b"")), message.get("more_body", False)
-            self._limits.check_upload(size)
+            service.budget.hold(receive, size)
             return message
 
         return limited
-
-
-class ImpatientProtocol(H11Protocol):
-    """Uvicorn times a connection only after a response. This also does while headers are due."""
-
-    _timer: asyncio.TimerHandle | None = None
-
-    def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
-        self._wait()
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        self._wait()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
-        self._stop_waiting()
-
-    def _stop_waiting(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _wait(self) -> None:
-        self._stop_waiting()
-        if self.cycle is None or self.cycle.response_complete:
-            self._timer = self.loop.call_later(self.timeout_keep_alive, self.transport.close)

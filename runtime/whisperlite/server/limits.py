@@ -1,10 +1,14 @@
-"""What a server accepts, and how it says no."""
+"""The server's limits, and the error with which it refuses a request."""
 
 from __future__ import annotations
 
+import logging
 from dataclasses import dataclass
 
+from ..errors import first_line
 from ..options import check_fields, option
+
+_log = logging.getLogger("whisperlite")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +18,12 @@ class Limits:
     max_upload_mb: float = option(100, "the largest upload, in megabytes", float, low=0, high=1e6)
     max_audio_seconds: float = option(7200, "the longest audio", float, low=0, high=1e7)
     max_queue: int = option(32, "requests that may wait, short and long ones apart", int, low=0)
+    max_streams: int = option(16, "live captions at once", int, low=0)
+    max_connections: int = option(128, "open connections on each port", int, low=1)
     idle_timeout: float = option(30, "seconds that a client may keep silent", float, low=0.01)
+    shutdown_timeout: float = option(
+        25, "seconds for which requests may run on after SIGTERM", float, low=0, high=1e7
+    )
 
     def __post_init__(self) -> None:
         check_fields(self)
@@ -33,6 +42,10 @@ class Limits:
         message = f"nothing arrived for {self.idle_timeout:g} s; send the request again"
         return RefusalError(408, "idle_timeout", message)
 
+    def crowded(self) -> RefusalError:
+        message = f"{self.max_connections} connections are open already; try again shortly"
+        return RefusalError(503, "too_many_connections", message)
+
 
 class RefusalError(Exception):
     """`status` is HTTP's, and `param` names the field at fault."""
@@ -40,3 +53,23 @@ class RefusalError(Exception):
     def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
         super().__init__(message)
         self.status, self.code, self.param = status, code, param
+
+
+def as_refusal(error: Exception) -> RefusalError:
+    """Returns what to tell the client, and logs an error that is the server's own."""
+    if isinstance(error, RefusalError):
+        return error
+    if isinstance(error, OSError):
+        log_shortage(error)
+        message = f"the server is short of resources ({first_line(error)}); try again shortly"
+        return RefusalError(503, "out_of_resources", message)
+    _log.error("a request failed: %s: %s", type(error).__name__, first_line(error))
+    return RefusalError(500, "server_error", "the server failed; its log has the cause")
+
+
+def log_shortage(error: OSError) -> None:
+    """Logs a lack of file descriptors or disk space. The command line prints a message once."""
+    _log.error(
+        "clients are held off (%s); raise the system's limit, or lower --max-connections and "
+        "--max-queue", first_line(error),
+    )  # fmt: skip

@@ -5,34 +5,35 @@ from __future__ import annotations
 import asyncio
 import json
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import IO, Any
+from urllib.parse import quote
 
 from starlette.applications import Starlette
-from starlette.datastructures import UploadFile
+from starlette.datastructures import Headers, UploadFile
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..results import Segment, Transcript
 from ..text.languages import opens_unspaced
 from ..writers import render
-from .http_guard import HEALTH, Guard, refusal
-from .limits import RefusalError
-from .openai_forms import Form, brief, error_body, verbose
+from .http_guard import HEALTH, Access, Guard, refusal
+from .limits import RefusalError, as_refusal
+from .openai_forms import Form, brief, check_model, error_body, logprobs, verbose, warnings_header
+from .realtime_api import Realtime
 from .service import Service
 
-# Clients have these built in, and those that stream must name one of the later ones.
-_OPENAI_MODELS = ("whisper-1", "gpt-transcribe", "gpt-4o-transcribe", "gpt-4o-mini-transcribe")
-_EVENT_STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
+_MODEL, _WARNINGS = "Whisperlite-Model", "Whisperlite-Warnings"
+_EVENT_STREAM = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
 _MOST_FIELDS, _LONGEST_FIELD = 256, 1 << 16
-_LONGEST_HEADER = 2000
 
 
-def application(service: Service, key: str | None) -> ASGIApp:
+def application(service: Service, access: Access) -> ASGIApp:
     created = int(time.time())
 
     def card(name: str) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def application(service: Service, key: str | None) -> ASGIApp:
         return JSONResponse({"object": "list", "data": [card("whisper-1"), card(service.name)]})
 
     async def model(request: Request) -> Response:
-        _check_model(request.path_params["name"], service)
+        check_model(request.path_params["name"], service.name)
         return JSONResponse(card(request.path_params["name"]))
 
     routes = [
@@ -54,24 +55,24 @@ def application(service: Service, key: str | None) -> ASGIApp:
         Route("/v1/models/{name:path}", model),
         Route("/v1/audio/transcriptions", _Audio(service, "transcribe"), methods=["POST"]),
         Route("/v1/audio/translations", _Audio(service, "translate"), methods=["POST"]),
+        WebSocketRoute("/v1/realtime", Realtime(service)),
     ]
-    handlers = dict.fromkeys((RefusalError, HTTPException, Exception), _on_error)
-    return Guard(Starlette(routes=routes, exception_handlers=handlers), service.limits, key)
+    handlers = dict.fromkeys((RefusalError, HTTPException, OSError, Exception), _on_error)
+    return CORSMiddleware(
+        Guard(Starlette(routes=routes, exception_handlers=handlers), service, access),
+        allow_origins=access.origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=[_MODEL, _WARNINGS, "Retry-After"],
+    )
 
 
 async def _on_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         message = f"{request.method} {request.url.path}: {error.detail}"
         return refusal(RefusalError(error.status_code, "invalid_request", message))
-    if isinstance(error, RefusalError):
-        return refusal(error)
-    return refusal(RefusalError(500, "server_error", "the server failed; its log has the cause"))
-
-
-def _check_model(name: str, service: Service) -> None:
-    if name not in (*_OPENAI_MODELS, service.name):
-        message = f"the model {name!r:.80} is not served here; ask for whisper-1"
-        raise RefusalError(404, "model_not_found", message, "model")
+    return refusal(as_refusal(error))
 
 
 class _Audio:
@@ -90,7 +91,7 @@ class _Audio:
                     message = "there is no audio; send it as `file` in multipart/form-data"
                     raise RefusalError(400, "missing_required_parameter", message, "file")
                 form = Form.of(data)
-                _check_model(form.model, self._service)
+                check_model(form.model, self._service.name)
                 await _while_connected(
                     self._answer(upload.file, form, scope, receive, send), receive
                 )
@@ -98,28 +99,82 @@ class _Audio:
     async def _answer(
         self, file: IO[bytes], form: Form, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        def work(**more: Any) -> Coroutine[Any, Any, Transcript]:
-            return self._service.transcribe(file, task=self._task, **form.options(), **more)
-
         if form.stream:
-            await _stream(work, send)
+            await self._stream(file, form, _EventStream(send, self._headers()))
         else:
-            await self._response(await work(), form)(scope, receive, send)
+            transcript = await self._service.transcribe(file, task=self._task, **form.options())
+            await self._response(transcript, form)(scope, receive, send)
+
+    def _headers(self, warnings: Sequence[str] = ()) -> dict[str, str]:
+        warned = {_WARNINGS: warnings_header(warnings)} if warnings else {}
+        return {_MODEL: quote(self._service.name)} | warned
+
+    def _logprobs(self, segments: Sequence[Segment], form: Form) -> dict[str, Any]:
+        return {"logprobs": logprobs(segments, self._service.token_bytes)} if form.include else {}
+
+    def _json(self, transcript: Transcript, form: Form) -> dict[str, Any]:
+        return brief(transcript, self._service.name) | self._logprobs(transcript.segments, form)
 
     def _response(self, transcript: Transcript, form: Form) -> Response:
-        kind, warned = form.response_format, json.dumps(transcript.warnings)[:_LONGEST_HEADER]
-        headers = {"Whisperlite-Warnings": warned} if transcript.warnings else {}
+        kind, headers = form.response_format, self._headers(transcript.warnings)
         if kind == "json":
-            return JSONResponse(brief(transcript), headers=headers)
+            return JSONResponse(self._json(transcript, form), headers=headers)
         if kind == "verbose_json":
-            body = verbose(transcript, self._task, form.timestamp_granularities)
-            return JSONResponse(body, headers=headers)
+            more = verbose(transcript, self._task, form.timestamp_granularities)
+            return JSONResponse(self._json(transcript, form) | more, headers=headers)
         text = transcript.text + "\n" if kind == "text" else render(transcript, kind)
         return Response(text, headers=headers, media_type="text/plain")
 
+    async def _stream(self, file: IO[bytes], form: Form, events: _EventStream) -> None:
+        loop = asyncio.get_running_loop()
+        segments: asyncio.Queue[Segment | None] = asyncio.Queue()
+        deltas: list[str] = []
+
+        async def relay() -> None:
+            while segment := await segments.get():
+                space = " " * (bool(deltas) and not opens_unspaced(segment.text))
+                deltas.append(space + segment.text)
+                delta = {"type": "transcript.text.delta", "delta": deltas[-1]}
+                await events.emit(delta | self._logprobs([segment], form))
+
+        relaying = asyncio.create_task(relay())
+        try:
+            transcript = await self._service.transcribe(
+                file, task=self._task, **form.options(),
+                on_segment=lambda segment: loop.call_soon_threadsafe(segments.put_nowait, segment),
+            )  # fmt: skip
+            segments.put_nowait(None)
+            await relaying
+            done = {"type": "transcript.text.done", "text": "".join(deltas)}
+            last = self._json(transcript, form) | done
+        except Exception as error:
+            if not events.has_started:
+                raise
+            last = error_body(as_refusal(error))
+        finally:
+            relaying.cancel()
+        await events.emit(last, more=False)
+
+
+class _EventStream:
+    """Server-sent events. The response starts with the first, so an early refusal has a status."""
+
+    def __init__(self, send: Send, headers: dict[str, str]) -> None:
+        self.has_started = False
+        self._send, self._headers = send, Headers(_EVENT_STREAM | headers).raw
+
+    async def emit(self, event: dict[str, Any], more: bool = True) -> None:
+        if not self.has_started:
+            self.has_started = True
+            await self._send(
+                {"type": "http.response.start", "status": 200, "headers": self._headers}
+            )
+        body = f"data: {json.dumps(event)}\n\n".encode()
+        await self._send({"type": "http.response.body", "body": body, "more_body": more})
+
 
 async def _while_connected(work: Coroutine[Any, Any, None], receive: Receive) -> None:
-    """With the request read, the only message to come is that the client has left."""
+    """Runs `work` until the client leaves, which is the only message to follow a request's body."""
     task, left = asyncio.create_task(work), asyncio.ensure_future(receive())
     left.add_done_callback(lambda _: task.cancel())
     try:
@@ -128,40 +183,3 @@ async def _while_connected(work: Coroutine[Any, Any, None], receive: Receive) ->
         left.cancel()
     if not task.cancelled():
         task.result()
-
-
-async def _stream(work: Callable[..., Coroutine[Any, Any, Transcript]], send: Send) -> None:
-    """The response starts with its first event, so that an early refusal keeps its status."""
-    loop, started = asyncio.get_running_loop(), False
-    segments: asyncio.Queue[Segment | None] = asyncio.Queue()
-
-    async def emit(event: dict[str, Any], more: bool) -> None:
-        nonlocal started
-        if not started:
-            started = True
-            await send({"type": "http.response.start", "status": 200, "headers": _EVENT_STREAM})
-        body = f"data: {json.dumps(event)}\n\n".encode()
-        await send({"type": "http.response.body", "body": body, "more_body": more})
-
-    async def relay() -> None:
-        while segment := await segments.get():
-            space = " " * (started and not opens_unspaced(segment.text))
-            deltas.append(space + segment.text)
-            await emit({"type": "transcript.text.delta", "delta": deltas[-1]}, True)
-
-    deltas: list[str] = []
-    relaying = asyncio.create_task(relay())
-    try:
-        transcript = await work(
-            on_segment=lambda s: loop.call_soon_threadsafe(segments.put_nowait, s)
-        )
-        segments.put_nowait(None)
-        await relaying
-        last = brief(transcript) | {"type": "transcript.text.done", "text": "".join(deltas)}
-    except RefusalError as error:
-        if not started:
-            raise
-        last = error_body(error)
-    finally:
-        relaying.cancel()
-    await emit(last, False)

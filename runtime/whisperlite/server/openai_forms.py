@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
@@ -13,13 +16,19 @@ from ..audio.samples import SAMPLE_RATE
 from ..results import Scores, Segment, Transcript
 from ..text.languages import NAMES
 from .limits import RefusalError
+from .service import request_options
 
 _LISTS = ("timestamp_granularities", "languages", "keywords", "include")
 _NO_SCORES = Scores((), 0.0, 0.0, 0.0, 0.0)  # a one-file model gives none
+# The names under which clients ask for speech to text: OpenAI's models, and Whisper's sizes.
+_SPEECH_MODEL = re.compile(
+    r"whisper|transcribe|\b(tiny|base|small|medium|large|turbo)\b", re.IGNORECASE
+)
+_LONGEST_HEADER = 2000  # proxies allow as little as 4 kB for all headers
 
 
 class Form(msgspec.Struct):
-    model: str
+    model: str = ""
     language: str | None = None
     languages: list[str] = []
     prompt: str | None = None
@@ -27,7 +36,7 @@ class Form(msgspec.Struct):
     response_format: Literal["json", "text", "srt", "verbose_json", "vtt"] = "json"
     temperature: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
     timestamp_granularities: list[Literal["word", "segment"]] = []
-    include: Annotated[list[str], msgspec.Meta(max_length=0)] = []
+    include: list[Literal["logprobs"]] = []
     stream: bool = False
 
     @classmethod
@@ -47,27 +56,71 @@ class Form(msgspec.Struct):
         return form
 
     def options(self) -> dict[str, Any]:
-        """Those that it sets. A temperature of 0 leaves the retries at higher ones in place."""
-        options = {
-            "language": self.language,
-            "languages": self.languages,
-            "prompt": self.prompt,
-            "hotwords": self.keywords,
-            "temperature": self.temperature,
-            "word_timestamps": "word" in self.timestamp_granularities,
-        }
-        return {name: value for name, value in options.items() if value}
+        """Returns those that it sets. A temperature of 0 keeps the retries at higher ones."""
+        return request_options(
+            language=self.language,
+            languages=self.languages,
+            prompt=self.prompt,
+            hotwords=self.keywords,
+            temperature=self.temperature,
+            word_timestamps="word" in self.timestamp_granularities,
+        )
 
 
-def brief(transcript: Transcript) -> dict[str, Any]:
-    """`warnings` is ours: it tells of damage, and of speech that gave no text."""
+def check_model(name: str, served: str) -> None:
+    """Refuses a name that is no speech model's. Any other means the model that is served."""
+    if name.strip() not in ("", served) and not _SPEECH_MODEL.search(name):
+        message = f"the model {name!r:.80} is not served here; ask for whisper-1"
+        raise RefusalError(404, "model_not_found", message, "model")
+
+
+def brief(transcript: Transcript, model: str) -> dict[str, Any]:
+    """Returns the `json` format, with two fields of ours: `model`, and `warnings` if any."""
     warnings = {"warnings": transcript.warnings} if transcript.warnings else {}
-    return {"text": transcript.text} | warnings
+    languages = [{"code": code} for code in _languages(transcript)]
+    return {"text": transcript.text, "languages": languages, "model": model} | warnings
+
+
+def _languages(transcript: Transcript) -> list[str]:
+    """Returns the spoken languages, starting with the one that is spoken longest."""
+    seconds: dict[str, float] = {}
+    for segment in transcript.segments:
+        if code := segment.language or transcript.language:
+            seconds[code] = seconds.get(code, 0) + segment.end - segment.start
+    return sorted(seconds, key=seconds.__getitem__, reverse=True)
+
+
+def logprobs(
+    segments: Sequence[Segment], token_bytes: Callable[[int], bytes]
+) -> list[dict[str, Any]]:
+    """Returns an entry for each text token. A one-file model gives no scores, and so none."""
+    return [
+        token_logprob(piece, logprob)
+        for segment in segments
+        if segment.scores
+        for token, logprob in zip(segment.tokens, segment.scores.token_logprobs, strict=True)
+        if (piece := token_bytes(token))
+    ]
+
+
+def token_logprob(piece: bytes, logprob: float) -> dict[str, Any]:
+    return {"token": piece.decode(errors="replace"), "bytes": list(piece), "logprob": logprob}
+
+
+def warnings_header(warnings: Sequence[str]) -> str:
+    """Returns a JSON list of as many warnings as fit in a header, and a count of the rest."""
+    for count in range(len(warnings), -1, -1):
+        rest = len(warnings) - count
+        note = [f"{rest} more did not fit here; ask for the json format"] if rest else []
+        if len(header := json.dumps([*warnings[:count], *note])) <= _LONGEST_HEADER:
+            break
+    return header
 
 
 def verbose(transcript: Transcript, task: str, granularities: list[Any]) -> dict[str, Any]:
+    """Returns the fields that `verbose_json` adds."""
     language = "en" if task == "translate" else transcript.language
-    body = brief(transcript) | {
+    body: dict[str, Any] = {
         "task": task,
         "language": NAMES.get(language or "", "unknown"),
         "duration": transcript.duration,
@@ -81,7 +134,7 @@ def verbose(transcript: Transcript, task: str, granularities: list[Any]) -> dict
 
 
 def _segment(index: int, segment: Segment, transcript: Transcript) -> dict[str, Any]:
-    """`seek` is the log-mel frame at which its window starts."""
+    """Returns a segment of `verbose_json`. `seek` is the first log-mel frame of its window."""
     window = max(
         (w.start for w in transcript.windows if w.start <= segment.start + 1e-3), default=0
     )
@@ -98,7 +151,7 @@ def _segment(index: int, segment: Segment, transcript: Transcript) -> dict[str, 
 
 
 def error_body(error: RefusalError) -> dict[str, Any]:
-    kinds = {429: "rate_limit_error", 500: "server_error"}
+    kinds = {429: "rate_limit_error", 500: "server_error", 503: "server_error"}
     kind = kinds.get(error.status, "invalid_request_error")
     return {
         "error": {"message": str(error), "type": kind, "param": error.param, "code": error.code}

@@ -1,82 +1,142 @@
-"""Listening, and stopping without dropping a request."""
+"""Starts the listeners, and stops them within a deadline."""
 
 from __future__ import annotations
 
 import asyncio
-import ipaddress
 import logging
 import math
+import os
 import signal
 import socket
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import Any
 
 import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
-from ..errors import OptionError, first_line
-from .http_guard import ImpatientProtocol
-from .openai_api import application
+from .connections import accept, address
+from .http_guard import raw_refusal
+from .realtime_forms import LARGEST_MESSAGE
 from .wyoming_api import Wyoming
+from .wyoming_events import raw_error
+
+_FAREWELL_SECONDS = 2  # for abandoned requests to send their errors
 
 _log = logging.getLogger("whisperlite")
 
 
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, OverflowError) as error:
-        raise OptionError(
-            f"cannot listen on {host} port {port} ({first_line(error)}); choose another"
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # its connections inherit this
-    return listener
+class _Http(H11Protocol):
+    """Also times a connection while its headers are due. Uvicorn does so only after a response."""
+
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._restart_timer()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._restart_timer()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._stop_timer()
+
+    def handle_websocket_upgrade(self, event: Any) -> None:
+        super().handle_websocket_upgrade(event)
+        self._stop_timer()
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _restart_timer(self) -> None:
+        self._stop_timer()
+        is_upgraded = self not in self.connections
+        if not is_upgraded and (self.cycle is None or self.cycle.response_complete):
+            self._timer = self.loop.call_later(self.timeout_keep_alive, self.transport.close)
 
 
-def _address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _is_public(listener: socket.socket) -> bool:
-    return not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+class _WebSocket(WebSocketsSansIOProtocol):
+    def shutdown(self) -> None:
+        """Leaves the closing to the session, which first sends the text of what it has heard."""
 
 
 class Server(uvicorn.Server):
-    """Uvicorn's server, with a Wyoming one that starts and stops with it."""
+    """Uvicorn's server, with a Wyoming one that starts and stops with it.
+
+    `zeroconf` is the name under which to announce that, if any.
+    """
 
     def __init__(
-        self, wyoming: Wyoming, http: socket.socket, tcp: socket.socket | None, key: str | None
+        self,
+        app: ASGIApp,
+        http: socket.socket,
+        wyoming: Wyoming,
+        tcp: socket.socket | None,
+        zeroconf: str | None,
     ) -> None:
-        service = wyoming.service
+        self._service, self._limits = wyoming.service, wyoming.service.limits
+        idle = self._limits.idle_timeout
         config = uvicorn.Config(
-            application(service, key), http=ImpatientProtocol, ws="none", lifespan="off",
-            log_level="error", timeout_keep_alive=math.ceil(service.limits.idle_timeout),
+            app, loop="asyncio", http=_Http, ws=_WebSocket, lifespan="off", log_level="error",
+            timeout_keep_alive=math.ceil(idle), ws_ping_interval=idle, ws_ping_timeout=idle,
+            ws_max_size=LARGEST_MESSAGE, ws_per_message_deflate=False,
         )  # fmt: skip
         super().__init__(config)
-        self._wyoming, self._http, self._tcp = wyoming, http, tcp
-        self._wyoming_server: asyncio.Server | None = None
-        if _is_public(http) and not key:
-            _log.warning("anyone who can reach %s may use it; consider --api-key", _address(http))
-        if tcp and _is_public(tcp):
-            _log.warning(
-                "Wyoming takes no key, so anyone who can reach %s may use it", _address(tcp)
-            )
+        self._wyoming, self._http, self._tcp, self._zeroconf = wyoming, http, tcp, zeroconf
+        self._listening: list[asyncio.Task[None]] = []
+        self._is_hurried = False
 
     def run_until_stopped(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises them again once it is done
+        for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self.handle_exit)
-        self.run([self._http])
+        self.run(sockets=[])  # `accept` hands it the connections
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """The first signal begins the shutdown, and a second one ends it."""
+        self._is_hurried, self.should_exit = self.should_exit, True
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        addresses = f"http://{_address(self._http)}/v1"
+        crowded, addresses = self._limits.crowded(), f"http://{address(self._http)}/v1"
+        self._listen(
+            self._http, partial(_Http, self.config, self.server_state, {}), raw_refusal(crowded)
+        )
         if self._tcp:
-            self._wyoming_server = await asyncio.start_server(
-                self._wyoming.connected, sock=self._tcp
-            )
-            addresses += f" and Wyoming at tcp://{_address(self._tcp)}"
-        _log.info("serving %s at %s", self._wyoming.service.name, addresses)
+            self._listen(self._tcp, self._wyoming.protocol, raw_error(crowded))
+            addresses += f" and Wyoming at tcp://{address(self._tcp)}"
+        _log.info("serving %s at %s", self._service.name, addresses)
+        if self._tcp and self._zeroconf:
+            from .discovery import announce
+
+            host, port = self._tcp.getsockname()[:2]
+            self._listening.append(asyncio.create_task(announce(self._zeroconf, host, port)))
+
+    def _listen(
+        self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol], refusal: bytes
+    ) -> None:
+        accepting = accept(listener, protocol, self._limits.max_connections, refusal)
+        self._listening.append(asyncio.create_task(accepting))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        if self._wyoming_server:
-            self._wyoming_server.close()
-        await asyncio.gather(super().shutdown(sockets), self._wyoming.finish())
+        for task in self._listening:
+            task.cancel()
+        self._service.shutdown.begun.set()
+        finished = asyncio.gather(
+            super().shutdown(), self._wyoming.finish(), asyncio.wait(self._listening)
+        )
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + self._limits.shutdown_timeout
+        while not (finished.done() or self._is_hurried or clock() > deadline):
+            await asyncio.wait([finished], timeout=0.1)
+        if finished.done():
+            return
+        _log.warning("stopping now; requests that are still running get an error")
+        self._service.shutdown.abandon()
+        await asyncio.wait([finished], timeout=_FAREWELL_SECONDS)
+        os._exit(0)  # a normal exit would wait for a graph call, which cannot be interrupted

@@ -1,103 +1,186 @@
-"""The model behind both protocols, and the order in which it takes their requests."""
+"""The model behind every protocol: it admits requests, and runs them as scheduled jobs."""
 
 from __future__ import annotations
 
-import asyncio
-import threading
-from collections.abc import Callable, Sequence
+import os
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from typing import IO, Any, TypeVar
+from contextlib import asynccontextmanager, contextmanager
+from typing import IO, Any, NamedTuple, TypeVar
 
-from ..audio.reader import Reader
+from numpy.typing import NDArray
+
+from ..commands import Commands
 from ..errors import AudioError, OptionError
+from ..live.stream import Stream
 from ..model import Model
-from ..network.turns import Yielding
-from ..results import Choice, Transcript
+from ..network.turns import before_call
+from ..results import Caption, Choice, Transcript
+from .length import decoded_seconds, packet_seconds
 from .limits import Limits, RefusalError
+from .scheduler import Job, Lane, Scheduler, in_thread
+from .shutdown import Shutdown
+from .spool import AudioBudget
 
 T = TypeVar("T")
 
-_SHORT_SECONDS = 15  # longer audio gives way to audio this short
+SHORT_SECONDS = 15  # Home Assistant's longest command
+# Longer audio stays off the commands' copy of the model: its encoder call alone would take
+# several times as long as a whole command.
+_COMMAND_SECONDS = 10
+_NICENESS = 7  # Linux then gives a command five sixths of a core that the two compete for
+LIVE_STEP_SECONDS = 5  # the most audio that one stream captions before the next has its turn
 
 
-class _Lane:
-    """Takes its requests one at a time, in order."""
+class _Copy(NamedTuple):
+    """A loaded model, and the threads that call it."""
 
-    def __init__(self, most_waiting: int) -> None:
-        self.free = threading.Event()
-        self.free.set()
-        self._most, self._count = 1 + most_waiting, 0
-        self._worker = ThreadPoolExecutor(1)
-
-    async def run(self, work: Callable[[], T], cancel: threading.Event) -> T:
-        if self._count >= self._most:
-            message = f"the queue of {self._most - 1} requests is full; try again shortly"
-            raise RefusalError(429, "queue_full", message)
-        self._count += 1
-        self.free.clear()
-        try:
-            return await _in_thread(self._worker, work, cancel)
-        finally:
-            self._count -= 1
-            if not self._count:
-                self.free.set()
+    model: Model
+    pool: ThreadPoolExecutor
 
 
-async def _in_thread(pool: ThreadPoolExecutor, work: Callable[[], T], cancel: threading.Event) -> T:
-    """If the task is cancelled, so is the work, and it has let go of its file on return."""
-    future = pool.submit(work)
-    try:
-        return await asyncio.wrap_future(future)
-    except asyncio.CancelledError:
-        cancel.set()
-        if not future.cancel():
-            with suppress(Exception):
-                await asyncio.wrap_future(future)
-        raise
+def request_options(**given: Any) -> dict[str, Any]:
+    """Returns the options that a client set. An empty value, or the language `auto`, sets none."""
+    if str(given.get("language")).strip().lower() == "auto":
+        del given["language"]
+    given["languages"] = [code for code in given.get("languages") or () if code not in ("", "auto")]
+    return {name: value for name, value in given.items() if value}
+
+
+def _lower_priority() -> None:
+    """On Linux this applies to the calling thread, and to the threads that it starts."""
+    if sys.platform == "linux":
+        os.nice(_NICENESS)
 
 
 class Service:
-    """`defaults` are options that a request's own take the place of."""
+    """Runs requests on the model. `defaults` are the options that a request does not set.
 
-    def __init__(self, model: Model, name: str, limits: Limits, defaults: dict[str, Any]) -> None:
-        self.model, self.name, self.limits, self.defaults = model, name, limits, defaults
-        self._short, self._long = _Lane(limits.max_queue), _Lane(limits.max_queue)
-        self._readers = ThreadPoolExecutor(4)
+    An encoder call cannot be interrupted, and may take ten times as long as a command. So commands
+    have a copy of the model to themselves, and the other copy runs at a lower priority, which lets
+    the operating system interrupt it. With `low_memory`, one copy does both.
+    """
+
+    def __init__(
+        self,
+        load: Callable[[], Model],
+        name: str,
+        limits: Limits,
+        defaults: dict[str, Any],
+        low_memory: bool = False,
+    ) -> None:
+        self.model, self.name, self.limits, self.defaults = load(), name, limits, defaults
+        self.budget, self.shutdown = AudioBudget(limits), Shutdown()
+        threads = 2 * limits.max_connections  # never the bound: the scheduler starts only a few
+        self._commands = self._background = _Copy(self.model, ThreadPoolExecutor(threads))
+        if not low_memory:
+            pool = ThreadPoolExecutor(threads, initializer=_lower_priority)
+            self._background = _Copy(pool.submit(load).result(), pool)
+        self._probes = ThreadPoolExecutor(4)
+        self._scheduler = Scheduler()
+        self._admitted: Counter[Lane] = Counter()
 
     async def transcribe(self, file: IO[bytes], **options: Any) -> Transcript:
-        def check(seconds: float, _: float | None) -> None:  # a file may declare too little
-            self.limits.check_length(seconds)
+        async with self._admit_file(file) as (job, copy):
 
-        settings: dict[str, Any] = self.defaults | options | {"progress": check}
-        return await self._run(file, lambda c: self.model.transcribe(file, cancel=c, **settings))
+            def progress(seconds: float, _: float | None) -> None:
+                self.limits.check_length(seconds)  # its packets may add up to less than it plays
+                before_call(job)  # silence is skipped with no graph call to pause at
 
-    async def choose(self, file: IO[bytes], phrases: Sequence[str], **options: Any) -> Choice:
-        settings = self.defaults | options
-        return await self._run(
-            file, lambda c: self.model.choose(file, phrases, cancel=c, **settings)
-        )
+            settings = self._options(options) | {"progress": progress, "cancel": job}
+            return await self._run(job, copy, lambda: copy.model.transcribe(file, **settings))
 
-    async def _run(self, file: IO[bytes], work: Callable[[threading.Event], T]) -> T:
-        cancel = threading.Event()
+    async def choose(self, file: IO[bytes], commands: Commands, **options: Any) -> Choice:
+        async with self._admit_file(file) as (job, copy):
+            settings = self._options(options) | {"cancel": job}
+            return await self._run(job, copy, lambda: copy.model.choose(file, commands, **settings))
+
+    async def stream(self, **options: Any) -> LiveStream:
+        """Starts live captions, for a caller that holds a place in `Lane.LIVE`."""
+        job, copy = Job(Lane.LIVE), self._background
+        settings = self._options(options) | {"cancel": job}
+        stream = await self._run(job, copy, lambda: copy.model.stream(**settings))
+        return LiveStream(stream, lambda work: self._run(job, copy, work))
+
+    def token_bytes(self, token: int) -> bytes:
+        """Returns the text of a token, which is empty for a timestamp."""
+        return self.model._recognizer.tokenizer.piece(token)
+
+    @contextmanager
+    def place(self, lane: Lane) -> Iterator[None]:
+        """Holds a place in the lane, or refuses if it is full."""
+        limits, count = self.limits, self._admitted[lane]
+        if lane is Lane.LIVE and count >= limits.max_streams:
+            message = f"{limits.max_streams} live streams are open already; try again shortly"
+            raise RefusalError(429, "too_many_streams", message)
+        if lane is not Lane.LIVE and count > limits.max_queue:
+            message = f"the queue of {limits.max_queue} requests is full; try again shortly"
+            raise RefusalError(429, "queue_full", message)
+        self._admitted[lane] += 1
         try:
-            if await _in_thread(self._readers, lambda: self._is_short(file, cancel), cancel):
-                return await self._short.run(lambda: work(cancel), cancel)
-            cancel = Yielding(self._short.free)
-            return await self._long.run(lambda: work(cancel), cancel)
-        except AudioError as error:
-            raise RefusalError(400, "invalid_audio", str(error), "file") from None
-        except OptionError as error:
-            raise RefusalError(400, "invalid_value", str(error)) from None
+            yield
+        finally:
+            self._admitted[lane] -= 1
 
-    def _is_short(self, file: IO[bytes], cancel: threading.Event) -> bool:
-        """Refuses audio that is too long. Only a file that declares no length is read far."""
-        reader = Reader(file)
-        with closing(iter(reader)) as blocks:
-            for _ in blocks:
-                declared = reader.expected_seconds or 0
-                self.limits.check_length(max(reader.seconds, declared))
-                if cancel.is_set() or declared > _SHORT_SECONDS:
-                    break
-        file.seek(0)
-        return max(reader.seconds, reader.expected_seconds or 0) <= _SHORT_SECONDS
+    def _options(self, own: dict[str, Any]) -> dict[str, Any]:
+        overruled = {"language": None} if own.get("languages") else {}
+        return self.defaults | overruled | own
+
+    @asynccontextmanager
+    async def _admit_file(self, file: IO[bytes]) -> AsyncIterator[tuple[Job, _Copy]]:
+        async with self.shutdown.deadline():
+            with _refusing_bad_input():
+                seconds = await in_thread(
+                    self._probes, lambda: decoded_seconds(file, SHORT_SECONDS)
+                )
+            self.limits.check_length(seconds)
+            lane = Lane.SHORT if seconds <= SHORT_SECONDS else Lane.LONG
+            with self.place(lane):
+                if lane is Lane.LONG:
+                    seconds = max(seconds, await self._count_seconds(file))
+                copy = self._commands if seconds <= _COMMAND_SECONDS else self._background
+                yield Job(lane, seconds), copy
+
+    async def _count_seconds(self, file: IO[bytes]) -> float:
+        """Goes ahead of the other long jobs, so that audio over the limit is refused quickly."""
+        job = Job(Lane.LONG)
+
+        def progress(seconds: float) -> None:
+            self.limits.check_length(seconds)
+            before_call(job)
+
+        return await self._run(job, self._background, lambda: packet_seconds(file, progress))
+
+    async def _run(self, job: Job, copy: _Copy, work: Callable[[], T]) -> T:
+        with _refusing_bad_input():
+            return await self._scheduler.run(job, copy.pool, work)
+
+
+class LiveStream:
+    """A `Stream` whose every call is a scheduled job."""
+
+    def __init__(
+        self,
+        stream: Stream,
+        run: Callable[[Callable[[], list[Caption]]], Awaitable[list[Caption]]],
+    ) -> None:
+        self._stream, self._run = stream, run
+
+    async def updates(self, samples: NDArray[Any]) -> list[Caption]:
+        return await self._run(lambda: list(self._stream.updates(samples)))
+
+    async def finish(self) -> Caption:
+        (caption,) = await self._run(lambda: [self._stream.finish()])
+        return caption
+
+
+@contextmanager
+def _refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except AudioError as error:
+        raise RefusalError(400, "invalid_audio", str(error), "file") from None
+    except OptionError as error:
+        raise RefusalError(400, "invalid_value", str(error)) from None

@@ -3,96 +3,59 @@
 from __future__ import annotations
 
 import asyncio
-import io
-import wave
-from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
-from wyoming.asr import Transcribe, Transcript
+import msgspec
+from wyoming.asr import Transcribe, TranscriptChunk
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
-from wyoming.error import Error
-from wyoming.event import Event, async_read_event, async_write_event
+from wyoming.event import Event
 from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.ping import Ping, Pong
 
 from .. import __version__
-from ..audio.samples import HIGHEST_RATE, LOWEST_RATE, MAX_CHANNELS
-from .limits import Limits, RefusalError
-from .service import Service
+from .connections import LINGER
+from .limits import RefusalError, as_refusal
+from .service import Service, request_options
+from .wyoming_audio import Format
+from .wyoming_events import EventReader, Incoming, raw_error, raw_event
+from .wyoming_request import Answering, Request
 
 _WHISPER = Attribution("OpenAI", "https://github.com/openai/whisper")
-_LINGER = 2  # seconds of reading after a refusal: closing on unread audio would reset it away
 
 
-class _BoundedReader:
-    """The protocol's own reader waits for a payload of any declared length."""
+class _Transcribe(msgspec.Struct):
+    language: str | None = None
+    transcript_names: list[str] | None = None
+    transcript_terms: list[str] | None = None
 
-    def __init__(self, reader: asyncio.StreamReader, limits: Limits) -> None:
-        self.readline, self._reader, self._limits = reader.readline, reader, limits
-
-    async def readexactly(self, size: int) -> bytes:
-        self._limits.check_upload(size)
-        return await self._reader.readexactly(size)
+    def options(self) -> dict[str, Any]:
+        hotwords = [*(self.transcript_names or ()), *(self.transcript_terms or ())]
+        return request_options(language=self.language, hotwords=hotwords)
 
 
-class _Command:
-    """One request's options and audio."""
-
-    def __init__(self, limits: Limits, options: dict[str, Any] | None = None) -> None:
-        self.options, self.pcm = options or {}, bytearray()
-        self._limits = limits
-        self._format: tuple[int, int, int] | None = None
-
-    def add(self, chunk: AudioChunk) -> None:
-        channels, width, rate = own = chunk.channels, chunk.width, chunk.rate
-        usable = (
-            1 <= channels <= MAX_CHANNELS
-            and 1 <= width <= 4
-            and LOWEST_RATE <= rate <= HIGHEST_RATE
-        )
-        if not usable or self._format not in (None, own):
-            raise RefusalError(
-                400, "invalid_audio",
-                f"audio of rate {rate}, width {width} and {channels} channels cannot be used; keep "
-                f"to one format, of {LOWEST_RATE} to {HIGHEST_RATE} Hz and 1 to 4 bytes",
-            )  # fmt: skip
-        self._format = own
-        self.pcm += chunk.audio
-        self._limits.check_upload(len(self.pcm))
-        self._limits.check_length(len(self.pcm) / (channels * width * rate))
-
-    def wav(self) -> io.BytesIO | None:
-        """Wyoming's samples are a WAV's: little-endian, and unsigned only in one byte."""
-        channels, width, rate = self._format or (1, 1, 1)
-        if len(self.pcm) < channels * width:
-            return None
-        file = io.BytesIO()
-        with wave.open(file, "wb") as writer:
-            writer.setparams((channels, width, rate, 0, "NONE", ""))
-            writer.writeframes(self.pcm[: len(self.pcm) - len(self.pcm) % (channels * width)])
-        file.seek(0)
-        return file
+class _Ping(msgspec.Struct):
+    text: str | None = None
 
 
 class Wyoming:
-    """With `phrases`, the text is one of them, or empty."""
+    def __init__(self, service: Service, answering: Answering) -> None:
+        self.service, self.answering = service, answering
+        self._sessions: dict[_Session, asyncio.Task[None]] = {}
 
-    def __init__(self, service: Service, phrases: Sequence[str], threshold: float) -> None:
-        self.service, self.stopping = service, False
-        self._phrases, self._threshold = phrases, threshold
-        self._sessions: dict[_Session, asyncio.Task[Any]] = {}
+    def protocol(self) -> asyncio.Protocol:
+        """Returns the protocol for one new connection."""
+        return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._connected)
 
-    async def connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         session = _Session(self, reader, writer)
         self._sessions[session] = task = asyncio.create_task(session.run())
         task.add_done_callback(lambda _: self._sessions.pop(session))
 
     async def finish(self) -> None:
-        """Answer the commands that have begun, and hang up on the other clients."""
-        self.stopping = True
+        """Answers the requests that have begun, and hangs up on the other clients."""
         for session, task in self._sessions.items():
-            if session.command is None:
+            if session.request is None:
                 task.cancel()
         await asyncio.gather(*self._sessions.values(), return_exceptions=True)
 
@@ -105,103 +68,108 @@ class Wyoming:
         name, languages = self.service.name, list(self.service.model.languages)
         model = AsrModel(name=name, description=name, languages=languages, **common)
         program = AsrProgram(
-            name="whisperlite", description="Whisper on LiteRT", models=[model], **common
-        )
+            name="whisperlite", description="Whisper on LiteRT", models=[model],
+            supports_transcript_streaming=self.answering.streams, **common,
+        )  # fmt: skip
         return Info(asr=[program])
-
-    async def answer(self, command: _Command) -> Transcript:
-        if (file := command.wav()) is None:
-            return Transcript("")
-        if self._phrases:
-            options = command.options | {"threshold": self._threshold}
-            return Transcript(
-                (await self.service.choose(file, self._phrases, **options)).text or ""
-            )
-        result = await self.service.transcribe(file, timestamps=False, **command.options)
-        return Transcript(result.text, language=result.language)
 
 
 class _Session:
+    """One connection. It takes requests one after another, and ends with the first error."""
+
     def __init__(
         self, server: Wyoming, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        self.command: _Command | None = None
-        self._server, self._limits = server, server.service.limits
+        self.request: Request | None = None
+        self._server, self._service = server, server.service
         self._reader, self._writer = reader, writer
-        self._bounded = cast(asyncio.StreamReader, _BoundedReader(reader, self._limits))
-        self._ahead: asyncio.Task[Event | None] | None = None
+        self._events = EventReader(reader, self._service.limits)
+        self._ahead: asyncio.Task[Incoming | None] | None = None
 
     async def run(self) -> None:
         try:
-            with suppress(ConnectionError, asyncio.IncompleteReadError, TimeoutError):
+            with suppress(OSError):  # the client has left, or has stopped reading
                 await self._converse()
+                self._writer.close()
+                await asyncio.wait_for(self._writer.wait_closed(), LINGER)
         finally:
-            if self._ahead:
-                self._ahead.cancel()
-            self._writer.close()
+            self._writer.transport.abort()
 
     async def _converse(self) -> None:
+        shutdown = self._service.shutdown
         try:
-            while (self.command or not self._server.stopping) and (event := await self._next()):
-                await self._handle(event)
+            async with shutdown.deadline():
+                while (self.request or not shutdown.begun.is_set()) and (
+                    event := await self._next()
+                ):
+                    await self._handle(event)
+                    await self._events.promptly(self._writer.drain())
             return
-        except RefusalError as error:
-            refusal = Error(str(error), error.code)
-        except (KeyError, TypeError, AttributeError) as error:
-            refusal = Error(f"an event is malformed ({error!r:.100})", "invalid_event")
-        await self._send(refusal.event())
-        if self._ahead is None:
-            self._writer.write_eof()
-            async with asyncio.timeout(_LINGER):
-                while await self._reader.read(1 << 16):
-                    pass
+        except (ConnectionError, asyncio.IncompleteReadError):
+            return
+        except Exception as error:
+            refusal = as_refusal(error)
+        finally:
+            self._end_request()
+            if self._ahead:
+                self._ahead.cancel()
+        self._writer.write(raw_error(refusal))
+        self._writer.write_eof()
+        async with asyncio.timeout(LINGER):
+            if self._ahead:
+                await asyncio.wait([self._ahead])
+            while await self._reader.read(1 << 16):
+                pass
 
-    async def _next(self) -> Event | None:
+    async def _next(self) -> Incoming | None:
         ahead, self._ahead = self._ahead, None
-        try:
-            async with asyncio.timeout(self._limits.idle_timeout):
-                return await (ahead or async_read_event(self._bounded))
-        except TimeoutError:
-            raise self._limits.idle() from None
+        return await self._events.promptly(ahead or self._events.next())
 
-    async def _send(self, event: Event) -> None:
-        async with asyncio.timeout(self._limits.idle_timeout):
-            await async_write_event(event, self._writer)
+    def _send(self, event: Event) -> None:
+        """Drops chunks while the client is not reading, as each replaces the last."""
+        is_behind = self._writer.transport.get_write_buffer_size() > 0
+        if not (self._writer.is_closing() or (is_behind and TranscriptChunk.is_type(event.type))):
+            self._writer.write(raw_event(event))
 
-    async def _handle(self, event: Event) -> None:
+    def _begin_request(self, options: dict[str, Any]) -> Request:
+        self._end_request()
+        self.request = Request(self._service, self._server.answering, options, self._send)
+        return self.request
+
+    def _end_request(self) -> None:
+        if self.request:
+            self.request.close()
+        self.request = None
+
+    async def _handle(self, event: Incoming) -> None:
+        audio = None
+        if AudioChunk.is_type(event.type):
+            audio = (self.request or self._begin_request({})).audio(event.fields(Format))
+        async for piece in self._events.payload(event):
+            if audio:
+                audio.append(piece)
         if Describe.is_type(event.type):
-            await self._send(self._server.info().event())
+            self._send(self._server.info().event())
         elif Ping.is_type(event.type):
-            await self._send(Pong(Ping.from_event(event).text).event())
+            self._send(Pong(event.fields(_Ping).text).event())
         elif Transcribe.is_type(event.type):
-            self.command = _Command(self._limits, _options(Transcribe.from_event(event)))
+            self._begin_request(event.fields(_Transcribe).options())
         elif AudioStart.is_type(event.type):
-            self.command = _Command(self._limits, self.command.options if self.command else None)
-        elif AudioChunk.is_type(event.type):
-            self.command = self.command or _Command(self._limits)
-            self.command.add(AudioChunk.from_event(event))
+            self._begin_request(self.request.options if self.request else {})
         elif AudioStop.is_type(event.type):
-            await self._answer(self.command or _Command(self._limits))
-            self.command = None
+            await self._answer(self.request or self._begin_request({}))
+            self._end_request()
 
-    async def _answer(self, command: _Command) -> None:
-        """The next event is read meanwhile, as that is how a client is seen to leave."""
-        work = asyncio.create_task(self._server.answer(command))
+    async def _answer(self, request: Request) -> None:
+        """Answers while reading the next event. A client that leaves cancels the session."""
+        work = asyncio.create_task(request.answer())
 
-        def stop_if_gone(read: asyncio.Task[Event | None]) -> None:
-            if read.cancelled() or read.exception() or read.result() is None:
+        def stop_if_gone(read: asyncio.Task[Incoming | None]) -> None:
+            if read.cancelled() or isinstance(read.exception(), RefusalError):
+                return
+            if read.exception() or read.result() is None:
                 work.cancel()
 
-        self._ahead = asyncio.create_task(async_read_event(self._bounded))
+        self._ahead = asyncio.create_task(self._events.next())
         self._ahead.add_done_callback(stop_if_gone)
-        await asyncio.wait([work])
-        if not work.cancelled():
-            await self._send(work.result().event())
-
-
-def _options(request: Transcribe) -> dict[str, Any]:
-    language = None if request.language == "auto" else request.language
-    hotwords = [*(request.transcript_names or ()), *(request.transcript_terms or ())]
-    return {
-        name: value for name, value in (("language", language), ("hotwords", hotwords)) if value
-    }
+        await work

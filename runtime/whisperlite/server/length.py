@@ -1,0 +1,41 @@
+"""The length of an upload, measured from its audio, as a header may give none or a wrong one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import IO
+
+import av
+
+from ..audio.reader import Reader
+from ..audio.samples import SAMPLE_RATE
+
+
+def decoded_seconds(file: IO[bytes], most: float) -> float:
+    """Returns the length, or some value over `most`. No more than that is decoded."""
+    samples = Reader(file).head(round(most * SAMPLE_RATE) + 1)
+    file.seek(0)
+    return len(samples) / SAMPLE_RATE
+
+
+def packet_seconds(file: IO[bytes], progress: Callable[[float], None]) -> float:
+    """Returns the total duration of the packets, which is far quicker to get than by decoding.
+
+    It is a lower bound: it leaves out gaps and whatever follows damage, and takes the shortest of
+    several tracks. `progress` gets the total so far, and may raise to stop.
+    """
+    source = SimpleNamespace(name="upload", read=file.read, seek=file.seek, tell=file.tell)
+    options, seconds = {"protocol_whitelist": "none"}, 0.0  # a playlist opens nothing else
+    with (
+        suppress(av.FFmpegError),
+        av.open(source, "r", options=options, metadata_errors="ignore") as container,
+    ):
+        tracks = dict.fromkeys((stream.index for stream in container.streams.audio), 0.0)
+        for packet in container.demux(container.streams.audio):
+            if packet.duration and (base := packet.time_base):
+                tracks[packet.stream_index] += packet.duration * base.numerator / base.denominator
+                progress(seconds := min(tracks.values()))
+    file.seek(0)
+    return seconds

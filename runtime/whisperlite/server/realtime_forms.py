@@ -1,0 +1,191 @@
+"""The client's events in OpenAI's Realtime API, and the settings of a transcription session."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+import av
+import msgspec
+import numpy as np
+from msgspec import UNSET, UnsetType
+from numpy.typing import NDArray
+
+from ..audio.samples import HIGHEST_RATE, LOWEST_RATE
+from .limits import RefusalError
+from .service import request_options
+
+LARGEST_MESSAGE = 21 << 20  # OpenAI's 15 MiB of audio, in base64
+_LOGPROBS = "item.input_audio_transcription.logprobs"
+_G711_RATE = 8000
+_G711_CODECS = {"audio/pcmu": "pcm_mulaw", "audio/pcma": "pcm_alaw"}
+_WITHOUT_VAD = ("gpt-live-transcribe", "gpt-realtime-whisper")  # their clients commit each turn
+
+
+class AudioFormat(msgspec.Struct, frozen=True):
+    type: Literal["audio/pcm", "audio/pcmu", "audio/pcma"] = "audio/pcm"
+    rate: Annotated[int, msgspec.Meta(ge=LOWEST_RATE, le=HIGHEST_RATE)] = 24000
+
+    @property
+    def sample_rate(self) -> int:
+        return _G711_RATE if self.type in _G711_CODECS else self.rate
+
+    @property
+    def width(self) -> int:
+        return 1 if self.type in _G711_CODECS else 2
+
+    def samples(self, data: bytes) -> NDArray[Any]:
+        if self.type not in _G711_CODECS:
+            return np.frombuffer(data, "<i2")
+        codec = av.AudioCodecContext.create(_G711_CODECS[self.type], "r")
+        codec.sample_rate, codec.layout = _G711_RATE, "mono"
+        return np.concatenate([frame.to_ndarray()[0] for frame in codec.decode(av.Packet(data))])
+
+
+_BETA_FORMATS = {
+    "pcm16": AudioFormat(),
+    "g711_ulaw": AudioFormat("audio/pcmu"),
+    "g711_alaw": AudioFormat("audio/pcma"),
+}
+
+
+class _Transcription(msgspec.Struct):
+    model: str | None = None
+    language: str | UnsetType | None = UNSET
+    languages: list[str] | UnsetType | None = UNSET
+    prompt: str | UnsetType | None = UNSET
+    keywords: list[str] | UnsetType | None = UNSET
+
+
+class _TurnDetection(msgspec.Struct):
+    type: Literal["server_vad", "semantic_vad"] = "server_vad"
+
+
+class _Input(msgspec.Struct):
+    format: AudioFormat | None = None
+    transcription: _Transcription | None = None
+    turn_detection: _TurnDetection | UnsetType | None = UNSET
+
+
+class _Audio(msgspec.Struct):
+    input: _Input = msgspec.field(default_factory=_Input)
+
+
+class _Session(msgspec.Struct):
+    audio: _Audio | None = None
+    include: list[str] | UnsetType | None = UNSET
+    # The beta API has the fields of `audio.input` here.
+    input_audio_format: Literal["pcm16", "g711_ulaw", "g711_alaw"] | None = None
+    input_audio_transcription: _Transcription | None = None
+    turn_detection: _TurnDetection | UnsetType | None = UNSET
+
+    @property
+    def input(self) -> _Input:
+        if self.audio:
+            return self.audio.input
+        form = _BETA_FORMATS.get(self.input_audio_format or "")
+        return _Input(form, self.input_audio_transcription, self.turn_detection)
+
+
+class Update(msgspec.Struct, tag="session.update"):
+    session: _Session
+    event_id: str | None = None
+
+
+class BetaUpdate(Update, tag="transcription_session.update"):
+    pass
+
+
+class Append(msgspec.Struct, tag="input_audio_buffer.append"):
+    audio: bytes
+    event_id: str | None = None
+
+
+class Commit(msgspec.Struct, tag="input_audio_buffer.commit"):
+    event_id: str | None = None
+
+
+class Clear(msgspec.Struct, tag="input_audio_buffer.clear"):
+    event_id: str | None = None
+
+
+class Invalid(msgspec.Struct):
+    """Stands for a message that is none of the events above."""
+
+    error: RefusalError
+    event_id: str | None = None
+
+
+class _Envelope(msgspec.Struct):
+    type: str
+    event_id: str | None = None
+
+
+def parse_event(message: str | bytes) -> Update | Append | Commit | Clear | Invalid:
+    event_id = None
+    try:
+        event_id = msgspec.json.decode(message, type=_Envelope).event_id
+        event: Update | Append | Commit | Clear = msgspec.json.decode(
+            message, type=Update | BetaUpdate | Append | Commit | Clear
+        )
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        text = (
+            f"the event cannot be used ({error!s:.200}); this server only transcribes, and takes "
+            "session.update and input_audio_buffer.append, .commit and .clear"
+        )
+        return Invalid(RefusalError(400, "invalid_event", text), event_id)
+    return event
+
+
+@dataclass(frozen=True)
+class Settings:
+    format: AudioFormat = AudioFormat()  # noqa: RUF009
+    language: str | None = None
+    languages: list[str] | None = None
+    prompt: str | None = None
+    keywords: list[str] | None = None
+    detects_turns: bool = True
+    logprobs: bool = False
+
+    def updated(self, update: Update) -> Settings:
+        """Returns the new settings. A field that the update leaves out keeps its value."""
+        session, given = update.session, update.session.input
+        fields = msgspec.structs.asdict(given.transcription or _Transcription())
+        model = fields.pop("model")
+        changes = {name: value for name, value in fields.items() if value is not UNSET}
+        if changes.get("language") or changes.get("languages"):  # either replaces the other
+            changes = {"language": None, "languages": None} | changes
+        if given.format:
+            changes["format"] = given.format
+        if given.turn_detection is not UNSET:
+            changes["detects_turns"] = given.turn_detection is not None
+        elif model in _WITHOUT_VAD:
+            changes["detects_turns"] = False
+        if session.include is not UNSET:
+            changes["logprobs"] = _LOGPROBS in (session.include or ())
+        return replace(self, **changes)
+
+    def options(self) -> dict[str, Any]:
+        return request_options(
+            sample_rate=self.format.sample_rate, language=self.language,
+            languages=self.languages, prompt=self.prompt, hotwords=self.keywords,
+            vad=self.detects_turns,  # which needs the voice detector, whatever the flag says
+        )  # fmt: skip
+
+    def session(self, session_id: str, model: str) -> dict[str, Any]:
+        """Returns the `session` of the server's events, which names the model that runs."""
+        names = "language", "languages", "prompt", "keywords"
+        rate = {"rate": self.format.rate} if self.format.type == "audio/pcm" else {}
+        audio = {
+            "format": {"type": self.format.type} | rate,
+            "transcription": {"model": model} | {name: getattr(self, name) for name in names},
+            "turn_detection": {"type": "server_vad"} if self.detects_turns else None,
+            "noise_reduction": None,
+        }
+        return {
+            "id": session_id,
+            "object": "realtime.transcription_session",
+            "type": "transcription",
+            "audio": {"input": audio},
+            "include": [_LOGPROBS] if self.logprobs else None,
+        }

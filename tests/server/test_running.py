@@ -1,0 +1,136 @@
+"""The bounds on connections, shutting down, and discovery."""
+
+import asyncio
+import json
+import socket
+import sys
+from contextlib import ExitStack
+from unittest import mock
+
+import openai
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from wyoming.ping import Ping
+
+from serving import append, command, eventually, serving, until, wyoming_events
+from support import LIGHTS, silence, talk, write_audio
+from whisperlite import read_audio
+from whisperlite.server import discovery
+
+
+def is_up(running):
+    try:
+        return bool(running.client().models.list())
+    except openai.APIError:
+        return False
+
+
+def connect(stack, port, count):
+    for _ in range(count):
+        stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30))
+
+
+def test_connections_and_streams_past_their_limits_are_told_so(bundle):
+    with serving(bundle(), "--low-memory", "--max-connections", 3, "--max-streams", 1) as running:
+        with ExitStack() as stack:
+            stack.enter_context(running.realtime())
+            with pytest.raises(InvalidStatus) as refused, running.realtime():
+                pass
+            assert json.loads(refused.value.response.body)["error"]["code"] == "too_many_streams"
+            connect(stack, running.port, 3)
+            with pytest.raises(openai.APIStatusError) as raised:
+                running.client().audio.transcriptions.create(file=LIGHTS, model="whisper-1")
+            assert (raised.value.status_code, raised.value.code) == (503, "too_many_connections")
+            connect(stack, running.wyoming_port, 3)
+            with wyoming_events(running) as (_, events):
+                assert next(events).data["code"] == "too_many_connections"
+        assert eventually(lambda: is_up(running))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
+def test_running_out_of_file_descriptors_logs_one_line(bundle):
+    import resource
+
+    with serving(bundle(), "--low-memory") as running:
+        assert is_up(running)
+        resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, (30, 30))
+        with ExitStack() as stack:
+            connect(stack, running.port, 40)
+            assert "Too many open files" in running.process.stderr.readline()
+            connect(stack, running.wyoming_port, 5)
+        assert eventually(lambda: is_up(running))
+    assert running.log == ""
+
+
+def test_audio_that_is_still_arriving_counts_against_the_queue(bundle):
+    flags = "--low-memory", "--no-wyoming-streaming", "--max-queue", 0, "--max-upload-mb", 2
+    *unfinished, _ = command(silence(40))
+    with serving(bundle(), *flags) as running, wyoming_events(running) as (send, events):
+        send(*unfinished, Ping().event())
+        assert next(events).type == "pong"
+        with wyoming_events(running) as (send_other, replies):
+            send_other(*command(read_audio(LIGHTS)), Ping().event())
+            assert "kitchen" in next(replies).data["text"]
+            assert next(replies).type == "pong"
+            send_other(*unfinished)
+            assert next(replies).data["code"] == "queue_full"
+        upload = {"file": ("a.wav", bytes(1_500_000)), "model": "whisper-1"}
+        with pytest.raises(openai.RateLimitError):
+            running.client().audio.transcriptions.create(**upload)
+        send(*command(silence(1))[:1], Ping().event())  # a new request lets go of the audio
+        assert next(events).type == "pong"
+        with pytest.raises(openai.BadRequestError):
+            running.client().audio.transcriptions.create(**upload)
+
+
+def test_sigterm_finishes_an_upload_and_a_live_turn(bundle, tmp_path):
+    file = write_audio(tmp_path / "a.wav", talk(3))
+    with serving(bundle(), "--low-memory", "--shutdown-timeout", 300) as running:
+        with running.realtime() as live:
+            append(live, read_audio(LIGHTS))
+            until(live, "speech_started")
+            create = running.client().audio.transcriptions.create
+            next(stream := create(file=file, model="whisper-1", stream=True))
+            running.process.terminate()
+            assert "kitchen" in until(live, "completed")[-1].transcript
+            with pytest.raises(ConnectionClosed, match="1012"):
+                live.recv()
+        assert list(stream)[-1].text.count("kitchen") == 3
+        assert running.process.wait(60) == 0
+
+
+@pytest.mark.parametrize(("timeout", "signals"), [(0.2, 1), (300, 2)])
+def test_a_deadline_or_a_second_signal_ends_a_shutdown(bundle, timeout, signals):
+    flags = "--low-memory", "--shutdown-timeout", timeout, "--idle-timeout", 300
+    with serving(bundle(), *flags) as running, wyoming_events(running) as (send, events):
+        send(*command(silence(1))[:-1], Ping().event())
+        assert next(events).type == "pong"
+        for _ in range(signals):
+            running.process.terminate()
+            assert eventually(lambda: not is_up(running))
+        assert next(events).data["code"] == "shutting_down"
+        assert running.process.wait(30) == 0
+
+
+@pytest.mark.parametrize(("host", "announced"), [("127.0.0.1",) * 2, ("0.0.0.0", "192.0.2.7")])
+def test_zeroconf_announces_what_home_assistant_looks_for(monkeypatch, host, announced):
+    """With a mock responder, so that nothing is sent."""
+    library = mock.create_autospec(discovery.AsyncZeroconf)
+    responder = library.return_value.__aenter__.return_value = library.return_value
+    responder.__aexit__.return_value = None
+    monkeypatch.setattr(discovery, "AsyncZeroconf", library)
+    monkeypatch.setattr(discovery, "_routed_address", lambda _: "192.0.2.7")
+
+    async def announce_and_stop():
+        task = asyncio.create_task(discovery.announce("kitchen", host, 10300))
+        await asyncio.sleep(0)
+        responder.__aexit__.assert_not_awaited()
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(announce_and_stop())
+    library.assert_called_once_with(interfaces=[announced])
+    (service,) = responder.async_register_service.await_args.args
+    assert (service.type, service.name) == ("_wyoming._tcp.local.", "kitchen._wyoming._tcp.local.")
+    assert (service.parsed_addresses(), service.port) == ([announced], 10300)
+    responder.__aexit__.assert_awaited_once()  # which withdraws it
