@@ -27,12 +27,12 @@ from whisperlite.evaluation.metrics import compare
 from whisperlite.evaluation.tables import table
 from workspace import CLI, THREADS, arguments, bundle, clips, cpu
 
-_HOST, _CLIENTS, _CHUNK = "127.0.0.1", 8, 2048
+HOST, _CLIENTS, _CHUNK = "127.0.0.1", 8, 2048
 _FORMATS = "json", "text", "srt", "vtt", "verbose_json", "stream"
 
 
 def free_port() -> int:
-    with socket.create_server((_HOST, 0)) as listener:
+    with socket.create_server((HOST, 0)) as listener:
         return int(listener.getsockname()[1])
 
 
@@ -42,7 +42,7 @@ def running(command: str, port: int, *paths: str) -> Iterator[int]:
     with subprocess.Popen([*paths, *command.split()], stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
-                with suppress(OSError), socket.create_connection((_HOST, port)):
+                with suppress(OSError), socket.create_connection((HOST, port)):
                     break
                 time.sleep(0.2)
             yield process.pid
@@ -50,10 +50,17 @@ def running(command: str, port: int, *paths: str) -> Iterator[int]:
             process.terminate()
 
 
+def client_of(port: int) -> openai.AsyncOpenAI:
+    return openai.AsyncOpenAI(
+        base_url=f"http://{HOST}:{port}/v1", api_key="none", max_retries=0,
+        http_client=openai.DefaultAsyncHttpxClient(trust_env=False),
+    )  # fmt: skip
+
+
 async def say(port: int, clip: Clip) -> tuple[str, float]:
-    """The text, and the seconds from the end of the audio."""
+    """Returns the text, and the seconds from the end of the audio."""
     pcm, form = (clip.read() * 32767).astype("<i2").tobytes(), (SAMPLE_RATE, 2, 1)
-    async with AsyncTcpClient(_HOST, port) as client:
+    async with AsyncTcpClient(HOST, port) as client:
         await client.write_event(Transcribe(language="en").event())
         await client.write_event(AudioStart(*form).event())
         for at in range(0, len(pcm), _CHUNK):
@@ -61,7 +68,8 @@ async def say(port: int, clip: Clip) -> tuple[str, float]:
         await asyncio.sleep(0.1)  # a speaker is slower than this, so the server has caught up
         began = time.perf_counter()
         await client.write_event(AudioStop().event())
-        event = await client.read_event()
+        while (event := await client.read_event()) and not Transcript.is_type(event.type):
+            pass
         assert event is not None
         return Transcript.from_event(event).text, time.perf_counter() - began
 
@@ -95,15 +103,6 @@ async def upload(client: openai.AsyncOpenAI, clip: Clip, kind: str) -> str:
         return "".join([e.text async for e in events if e.type == "transcript.text.done"])
     reply = await create(file=clip.audio, model="whisper-1", response_format=kind)  # type: ignore[call-overload]
     return str(getattr(reply, "text", reply)).removeprefix("WEBVTT").strip()
-
-
-async def beside_a_file(client: openai.AsyncOpenAI, port: int) -> str:
-    longest = max(clips("longform"), key=lambda clip: len(clip.read()))
-    file, seconds = asyncio.create_task(upload(client, longest, "json")), []
-    while not file.done():
-        await asyncio.sleep(0.3)
-        seconds += [(await say(port, clip))[1] for clip in clips("phrases")[:1]]
-    return "commands beside a long file: median {} ms, 90 % under {}".format(*_spread(seconds))
 
 
 async def load(client: openai.AsyncOpenAI, port: int, process: int, count: int) -> str:
@@ -141,18 +140,14 @@ async def measure(size: str, peer: str, requests: int, limit: int | None) -> Non
         with tempfile.TemporaryDirectory() as data:
             model = str(model_for("faster-whisper", size))
             program = peer, "-m", "wyoming_faster_whisper", "--model", model, "--data-dir", data
-            flags = f"--compute-type int8 --cpu-threads {THREADS} --language en --uri tcp://{_HOST}"
+            flags = f"--compute-type int8 --cpu-threads {THREADS} --language en --uri tcp://{HOST}"
             with (
                 running(f"{flags}:{theirs}", theirs, *program),
                 running(f"{flags}:{greedy} --beam-size 1", greedy, *program),
             ):
                 ports = {"whisperlite": ours, "peer": theirs, "peer, greedy": greedy}
                 print(await latency(ports, limit), flush=True)
-        async with openai.AsyncOpenAI(
-            base_url=f"http://{_HOST}:{http}/v1", api_key="none", max_retries=0,
-            http_client=openai.DefaultAsyncHttpxClient(trust_env=False),
-        ) as client:  # fmt: skip
-            print(await beside_a_file(client, ours), flush=True)
+        async with client_of(http) as client:
             print(await load(client, ours, process, requests))
 
 
