@@ -22,7 +22,6 @@ import numpy as np
 
 from chart import draw
 from peer_models import model_for
-from whisperlite.audio.activity import quietest_point
 from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.bundle.atomic import write_file
 from whisperlite.evaluation.clips import Clip
@@ -86,7 +85,7 @@ def in_turns(
         for index, clip in enumerate([chosen[0], *chosen]):  # the first round warms up
             samples = clip.read()
             if not index:
-                samples = samples[: quietest_point(samples[: 3 * SAMPLE_RATE], SAMPLE_RATE)]
+                samples = samples[: 3 * SAMPLE_RATE]
             np.save(scratch / "clip.npy", samples)
             language = None if work.detect else clip.language
             request = json.dumps([str(scratch / "clip.npy"), language, work.beams, work.long])

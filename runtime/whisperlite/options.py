@@ -20,6 +20,7 @@ from .text.times import parse_time
 
 T = TypeVar("T")
 
+_PLAIN_TOKENS = 224  # openai/whisper's limit for one window
 _LATEST = 10**7  # seconds: four months
 
 
@@ -51,6 +52,7 @@ class Options:
     timestamps: bool = option(True, "split the text into timed segments", bool)
     word_timestamps: bool = option(False, "time each word", bool)
     vad: bool = option(True, "skip silence and sounds that are not speech", bool)
+    plain: bool = option(False, "decode as openai/whisper does, with none of our additions", bool)
     prompt: str | None = option(None, "text that precedes the audio: names, style", str)
     hotwords: Sequence[str] = option((), "terms that prompt every window", str, many=True)
     condition_on_previous_text: bool = option(True, "prompt a window with earlier text", bool)
@@ -87,6 +89,9 @@ class Options:
     draft_text: str | None = option(None, "expected text; speeds decoding up if right", str)
     draft_length: int | None = option(
         None, "tokens to draft each round, 0 for none; else adaptive", int, low=0, high=448
+    )
+    latency: float = option(
+        1.5, "live captions: seconds within which half of the words are stable", float, low=0.5, high=10
     )
     audio_track: int | None = option(
         None, "a file's audio track, from 0; else its default", int, low=0
@@ -140,6 +145,16 @@ def options_from(keywords: dict[str, Any]) -> Options:
 
 def with_default_task(options: Options, task: Literal["transcribe", "translate"]) -> Options:
     return replace(options, task=task) if isinstance(options.task, _Unchosen) else options
+
+
+def effective(options: Options, task: Literal["transcribe", "translate"]) -> Options:
+    """Return the options with a bundle's default task, and with what `plain` stands for."""
+    options = with_default_task(options, task)
+    if not options.plain:
+        return options
+    most = options.max_new_tokens or _PLAIN_TOKENS
+    drafts = options.draft_length or 0
+    return replace(options, window="full", vad=False, draft_length=drafts, max_new_tokens=most)
 
 
 def check_fields(options: Any) -> None:

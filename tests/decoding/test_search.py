@@ -44,8 +44,8 @@ def test_sampling_follows_its_seed(model):
 
 def test_temperature_rises_only_when_a_threshold_fails(model, monkeypatch):
     recognizer, tried = model._recognizer, []
-    attempt = recognizer._attempt
-    monkeypatch.setattr(recognizer, "_attempt", lambda *a: tried.append(a[2]) or attempt(*a))
+    attempt = recognizer.decode
+    monkeypatch.setattr(recognizer, "decode", lambda *a: tried.append(a[2]) or attempt(*a))
     model.transcribe(LIGHTS, temperature=(0, 0.3, 0.6))
     assert tried == [0]
     model.transcribe(LIGHTS, temperature=(0, 0.3, 0.6), logprob_threshold=0)
@@ -64,7 +64,7 @@ def test_a_window_is_dropped_only_when_it_fails_both_silence_thresholds(model):
     assert dropped.text == ""
     ((start, end),) = dropped.missed
     assert start < 0.3 < 1.2 < end
-    assert f"{start:.1f} to {end:.1f} s" in dropped.warnings[0]
+    assert "0:00 to 0:02" in dropped.warnings[0]
 
 
 def test_a_loop_is_cut_to_one_round_but_a_repetition_stays():
@@ -96,7 +96,15 @@ def test_tokens_can_be_suppressed_and_capped(model):
 @pytest.mark.parametrize("settings", [{}, {"draft_text": "the " * 500, "draft_length": 9}])
 def test_decoding_that_never_ends_stops_at_the_last_position(model, ids, settings):
     endless = {"suppress_tokens": [ids.eot], "temperature": 0, "timestamps": False}
-    assert len(tokens(model.transcribe(LIGHTS, **endless, **settings))) == 448 - 4
+    result = model.transcribe(LIGHTS, window="full", **endless, **settings)
+    assert len(result.windows[0].hypotheses[0].tokens) == 448 - 4
+
+
+def test_a_loop_is_stopped_early_and_written_once(model, ids):
+    endless = {"suppress_tokens": [ids.eot], "temperature": 0, "timestamps": False}
+    result = model.transcribe(LIGHTS, **endless)
+    assert len(result.windows[0].hypotheses[0].tokens) < 200
+    assert 1 <= result.text.count("kitchen") <= 2
 
 
 def test_a_prompt_steers_the_text_and_a_long_one_is_trimmed(model):

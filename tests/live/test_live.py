@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from support import LIGHTS, RATE, WEATHER, WEATHER_TEXT, silence, speech, talk, wer
-from whisperlite import read_audio
+from whisperlite import Word, read_audio
+from whisperlite.live.settling import Schedule, count_stable
 from whisperlite.evaluation.clips import load_clips
 
 
@@ -54,15 +55,15 @@ def test_chinese_gets_no_english_and_no_loop(base):
 
 def test_ctrl_c_inside_feed_loses_no_text(model, monkeypatch):
     audio = np.concatenate([read_audio(LIGHTS), silence(2), read_audio(WEATHER)])
-    stream, recognize = model.stream(language="en"), model._recognizer.recognize
+    stream, decode = model.stream(language="en"), model._recognizer.decode
 
-    def interrupt(request):
-        if stream._heard > 6 * RATE:
+    def interrupt(*arguments):
+        if stream._captioner.timeline.extent.end > 6 * RATE:
             raise KeyboardInterrupt
-        return recognize(request)
+        return decode(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(model._recognizer, "recognize", interrupt)
+        patch.setattr(model._recognizer, "decode", interrupt)
         stream.feed(audio)
     assert wer(model.transcribe(audio).text, stream.finish().stable) < 0.1
 
@@ -71,3 +72,31 @@ def test_integer_chunks_at_another_rate(model):
     audio = np.repeat(read_audio(WEATHER) * 32000, 3).astype(np.int16)
     shown = captions(model.stream(sample_rate=48000, language="en"), audio, 40000)
     assert wer(WEATHER_TEXT, "".join(c.stable for c in shown)) < 0.1
+
+
+def test_words_are_stable_within_the_latency_and_have_their_times(model):
+    shown = captions(model.stream(language="en", latency=1.5), talk(1), RATE * 2 // 5)
+    words = [(word, caption.time) for caption in shown for word in caption.words]
+    assert "".join(word.text for word, _ in words).strip() == settled(shown)
+    times = [time for word, _ in words for time in (word.start, word.end)]
+    assert times == sorted(times)
+    delays = [time - word.end for word, time in words]
+    assert min(delays) >= 0
+    assert np.median(delays) < 1.8
+    assert max(delays) < 3.5
+
+
+@pytest.mark.parametrize(
+    ("now", "probability", "earlier", "count"),
+    [
+        (1.5, 0.9, "one two", 0),
+        (2.1, 0.9, "One, two", 1),
+        (2.1, 0.9, "won two", 0),
+        (2.1, 0.2, "one two", 0),
+        (2.9, 0.2, "won two", 1),
+        (9.0, 0.9, "one two three", 2),
+    ],
+)
+def test_a_doubtful_word_waits_longer_and_the_last_one_always(now, probability, earlier, count):
+    words = [Word(i, i + 1, w, probability) for i, w in enumerate([" one", " two", " three"])]
+    assert count_stable(words, earlier.split(), now, Schedule.of(1.5)) == count

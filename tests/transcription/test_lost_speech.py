@@ -4,17 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from support import LIGHTS, RATE, TRAIN, WEATHER, fault, silence, speech, talk, wer
+from support import LIGHTS, RATE, TRAIN, WEATHER, fault, silence, speech, wer
 from whisperlite import read_audio
-from whisperlite.audio.activity import Stretch
 from whisperlite.evaluation import load_clips
 from whisperlite.network.encoder import Encoder
-from whisperlite.transcription import coverage, timing
-from whisperlite.transcription.segments import Span
-from whisperlite.transcription.writing import _lasting
 
 LAMP = "turn on the living room lamp"
 SAID_TWICE = "I really like that account of himself, better than anything else he said. " * 2
@@ -41,8 +35,11 @@ def test_the_whole_text_comes_out(base, name, text, errors):
     assert wer(text, base.transcribe(fault(name)).text) <= errors
 
 
-def test_a_whisper_gives_text(base):
-    assert base.transcribe(fault("whispered.flac")).text
+def test_a_whisper_gives_the_text_that_the_model_hears_with_no_detector(base):
+    file = fault("whispered.flac")
+    unscreened = base.transcribe(file, vad=False).text
+    assert len(unscreened.split()) > 2
+    assert wer(unscreened, base.transcribe(file).text) < 0.5
 
 
 @pytest.mark.parametrize(("name", "word"), [("a_0000_03.17", "okay"), ("b_0000_22.27", "yeah")])
@@ -69,7 +66,7 @@ def test_speech_that_a_window_skips_is_decoded_again(model, monkeypatch, lost, t
     deaf = np.concatenate([part * (index != lost) for index, part in enumerate(parts)])
     expected = " ".join(model.transcribe(part).text for part in parts)
     monkeypatch.setattr(
-        Encoder, "__call__", lambda e, x, fit: encode(e, deaf if len(x) == len(audio) else x, fit)
+        Encoder, "__call__", lambda e, x, *rest: encode(e, deaf if len(x) == len(audio) else x, *rest)
     )
     result = model.transcribe(audio, timestamps=timestamps)
     assert wer(expected, result.text) < 0.1
@@ -80,25 +77,6 @@ def test_quiet_speech_after_loud_music_in_one_window_is_found(base):
     music = read_audio(speech("no-speech/brahms.ogg"))[: 12 * RATE]
     audio = np.concatenate([0.9 * music / np.abs(music).max(), 0.05 * read_audio(WEATHER)])
     assert "cold and clear" in base.transcribe(audio).text
-
-
-def test_guessed_tokens_follow_the_last_heard_one():
-    scores = np.zeros((1, 6, 500), np.float32)
-    scores[0, [0, 1, 2, 4, 5], [100, 110, 120, 3, 170]] = 20  # one is scattered, one at the start
-    seconds = [place / RATE for place in coverage.token_places(scores)]
-    assert seconds == pytest.approx([2, 2.2, 2.4, 2.7, 3, 3.4])
-
-
-def test_covered_speech_is_no_loss():
-    audio = talk(1)
-    everywhere = range(0, len(audio), RATE // 2)
-    assert coverage.first_loss(audio, everywhere) is None
-    late = [place for place in everywhere if place > 5 * RATE]
-    assert coverage.first_loss(audio, late).speech.start < RATE
-    assert coverage.first_loss(audio, late, settled=late[:1]) is None
-    speech, cut = coverage.first_loss(audio, [p for p in everywhere if p < 5 * RATE])
-    assert isinstance(speech, Stretch)
-    assert 4.5 * RATE < cut <= speech.start + RATE // 10 < 6 * RATE
 
 
 @pytest.mark.slow
@@ -124,27 +102,24 @@ def test_a_segment_starts_and_ends_with_its_speech(base):
     assert second.start == pytest.approx(12.3, abs=0.5)
 
 
-def test_words_that_are_placed_in_silence_do_not_hold_a_segment_open():
-    said = read_audio(LIGHTS)
-    audio = np.concatenate([silence(4), said, silence(4)])
-    everywhere = range(0, len(audio), RATE // 2)
-    span = timing.trimmed(Span(0, 1, 0.0, len(audio) / RATE), audio, everywhere, 0.01)
-    assert (span.start, span.end) == pytest.approx((4, 4 + len(said) / RATE), abs=0.4)
+def test_no_text_is_written_over_the_music_after_speech(base):
+    result = base.transcribe(fault("outro-echo.flac"), language="ja")
+    assert (len(result.segments), result.warnings) == (1, ())
+    assert result.segments[0].end < 6.6
 
 
-def test_a_segment_is_parted_at_a_long_silence_with_a_sound_in_it():
-    word = read_audio(WEATHER)[RATE : 3 * RATE // 2]
-    audio = np.concatenate([word, silence(4), word, silence(1.5), word])
-    spans = timing.parted([Span(0, 2, 0.0, 7.0)], [0, 13 * RATE // 2], audio, lambda _: True)
-    assert [(span.first, span.last) for span in spans] == [(0, 1), (1, 2)]
+def test_a_turn_that_the_first_decoding_skips_is_written_or_reported(base):
+    result = base.transcribe(speech("meetings/EN2001a_0000.flac"), language="en")
+    is_reported = any(start < 19.5 and end > 18 for start, end in result.missed)
+    assert "last time" in result.text or is_reported
 
 
-@given(st.lists(st.sampled_from([0.0, 0.2, 1.0, 3.0]), min_size=2))
-def test_no_segment_has_zero_length_and_no_token_is_dropped(times):
-    spans = [Span(i, i + 1, start, end) for i, (start, end) in enumerate(pairwise(sorted(times)))]
-    kept = _lasting(spans, 0.2, 3.0)
-    assert all(span.end > max(span.start, 0.2) for span in kept)
-    assert [i for span in kept for i in range(span.first, span.last)] == list(range(len(spans)))
+def test_babble_stays_within_the_budget_and_is_reported(model, monkeypatch):
+    rows, encode = [], Encoder.__call__
+    monkeypatch.setattr(Encoder, "__call__", lambda *a: rows.append(len((r := encode(*a)).bias)) or r)
+    result = model.transcribe(fault("babble.flac"))
+    assert result.text or result.missed
+    assert sum(rows) < 2.5 * 50 * result.duration
 
 
 def test_tightly_trimmed_digits_are_mostly_right(base):

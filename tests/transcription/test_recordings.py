@@ -14,35 +14,43 @@ from support import (
     TRAIN,
     WEATHER,
     WEATHER_TEXT,
+    fault,
     silence,
     speech,
     talk,
     wer,
     write_audio,
 )
-from whisperlite import read_audio
+from whisperlite import Hypothesis, read_audio
 from whisperlite.evaluation.clips import load_clips
-from whisperlite.transcription.segments import Span, split
+from whisperlite.transcription.segments import split
+from whisperlite.transcription.request import Recognition
+from whisperlite.transcription.writing import Piece, write_segments
+from speech_maps import between
 
 
 def test_segments_end_at_their_closing_timestamps(ids):
     def spans(*items, seconds=30.0):
         window = [ids.timestamp_begin + round(i * 50) if isinstance(i, float) else i for i in items]
-        return split([*window, ids.eot], ids, seconds)
+        found, is_open = split([*window, ids.eot], ids, between(10, 10 + seconds), 10 * RATE)
+        return [(span.first, span.last, *span.time.times) for span in found], is_open
 
-    assert spans(0.0, 7, 2.0, 3.0, 8, 5.0) == ([Span(0, 3, 0, 2), Span(3, 6, 3, 5)], 30)
-    assert spans(0.0, 7, 2.0, 3.0, 8) == ([Span(0, 3, 0, 2)], 2)  # the open one is read again
-    assert spans(0.0, 7, 2.0, 2.0) == ([Span(0, 3, 0, 2)], 2)
-    assert spans(7, 8, seconds=4.0) == ([Span(0, 2, 0, 4)], 4)
-    assert spans(0.0, 7, 6.0, seconds=4.0) == ([Span(0, 3, 0, 4)], 4)
+    assert spans(0.0, 7, 2.0, 3.0, 8, 5.0) == ([(0, 3, 10, 12), (3, 6, 13, 15)], False)
+    assert spans(0.0, 7, 2.0, 3.0, 8) == ([(0, 3, 10, 12), (3, 5, 13, 40)], True)
+    assert spans(7, 8, seconds=4.0) == ([(0, 2, 10, 14)], True)
+    assert spans(0.0, 7, 6.0, seconds=4.0) == ([(0, 3, 10, 14)], False)
 
 
-@given(st.lists(st.integers(0, 9) | st.integers(50364, 51864)), st.floats(0.01, 30))
-def test_any_tokens_give_ordered_times_and_progress(ids, window, seconds):
-    spans, covered = split(window, ids, seconds)
-    times = [0, *(time for span in spans for time in span[2:]), covered, seconds]
+@given(st.lists(st.integers(0, 9) | st.integers(50364, 51864)), st.floats(0.02, 30))
+def test_any_tokens_give_ordered_segments_that_last_and_drop_no_token(network, ids, said, seconds):
+    window = between(0, seconds)
+    heard = Recognition("en", (Hypothesis("", tuple(said)),), 0)
+    pieces = [Piece(heard, span) for span in split(said, ids, window, 0)[0]]
+    segments = write_segments(pieces, window, network.tokenizer, whisperlite.Options())
+    times = [0, *(time for s in segments for time in (s.start, s.end)), seconds + 1e-3]
     assert times == sorted(times)
-    assert covered > 0
+    assert all(segment.start < segment.end for segment in segments)
+    assert [token for segment in segments for token in segment.tokens] == said
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +68,8 @@ def test_nothing_is_lost_or_repeated_at_a_boundary(base, joined, options):
     audio, truth, apart = joined
     result = base.transcribe(audio, **options)
     assert len(result.windows) > 1
+    is_timed = any(token > 50363 for segment in result.segments for token in segment.tokens)
+    assert is_timed == options.get("timestamps", True)
     assert abs(len(result.text.split()) - len(truth.split())) <= 4
     assert wer(truth, result.text) < wer(truth, apart) + 0.05
     assert all(a.end <= b.start for a, b in pairwise(result.segments))
@@ -67,7 +77,7 @@ def test_nothing_is_lost_or_repeated_at_a_boundary(base, joined, options):
 
 
 def test_segments_come_before_the_file_has_been_read(model, tmp_path):
-    data = write_audio(tmp_path / "a.wav", talk(12)).read_bytes()
+    data = write_audio(tmp_path / "a.wav", talk(14)).read_bytes()
     file, seen = io.BytesIO(data), []
     first = next(model.segments(file, progress=lambda *report: seen.append(report)))
     assert "weather" in first.text
@@ -119,6 +129,49 @@ def test_languages_are_detected_limited_forced_and_translated(base):
     assert set(limited.language_probs) == {"nl", "fr"}
     assert sum(limited.language_probs.values()) == pytest.approx(1)
     assert " the " in base.transcribe(german, task="translate").text
+
+
+def test_a_recording_that_changes_language_is_written_in_each(base):
+    audio = read_audio(fault("language-changes.flac"))[22 * RATE : 42 * RATE]  # one window
+    result = base.transcribe(audio)
+    assert {(s.start > 9.5, s.language) for s in result.segments} == {(False, "en"), (True, "de")}
+    assert "Quilter" in result.text
+    assert "ins Wasser" in result.text
+    assert result.language == "en"
+    held = base.transcribe(audio[8 * RATE :], language="en", temperature=0)
+    assert {segment.language for segment in held.segments} <= {"en"}
+
+
+@pytest.mark.parametrize(("locale", "words"), [("zh-CN", "出现"), ("zh_TW", "出現")])
+def test_a_locale_chooses_the_chinese_characters(base, locale, words):
+    result = base.transcribe(speech("multilingual/aishell-BAC009S0764W0121.wav"), language=locale)
+    assert words in result.text
+    assert (result.language, type(result.language)) == ("zh", str)
+
+
+def test_a_long_pause_is_pooled_and_the_times_after_it_hold(model):
+    first = read_audio(LIGHTS)
+    result = model.transcribe(np.concatenate([first, silence(12), read_audio(WEATHER)]))
+    assert result.windows[0].audio_rows < 50 * (result.duration - 8)
+    assert wer(WEATHER_TEXT, result.segments[-1].text) < 0.1
+    assert result.segments[-1].start == pytest.approx(len(first) / RATE + 12, abs=0.6)
+
+
+def test_plain_decodes_every_30_s_and_goes_on_from_the_last_whole_segment(model):
+    audio = np.concatenate([silence(0.5), talk(3)])
+    result = model.transcribe(audio, plain=True)
+    first, second, *_ = result.windows
+    assert (first.start, first.end) == (0, 30)
+    assert {window.audio_rows for window in result.windows} == {1500}
+    assert second.start in (30, *(segment.end for segment in result.segments))
+    assert result.text.count("kitchen") == 3
+    assert model.transcribe(silence(1), plain=True, temperature=0).windows  # nothing is skipped
+
+
+def test_the_text_does_not_depend_on_the_threads(bundle):
+    one, two = (whisperlite.load(bundle(), threads) for threads in (1, 2))
+    assert one.transcribe(talk(3)) == two.transcribe(talk(3))
+    assert two._recognizer.lanes._halves
 
 
 @pytest.mark.slow

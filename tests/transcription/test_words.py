@@ -1,26 +1,35 @@
-from itertools import combinations_with_replacement, pairwise, product
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import LIGHTS, RATE, WEATHER, silence, speech
+from support import LIGHTS, RATE, WEATHER, fault, silence, speech
 from whisperlite import read_audio
-from whisperlite.transcription.words import warp
+from whisperlite.transcription.alignment import best_path
 
 
-@given(st.integers(1, 4), st.integers(1, 5), st.integers(0, 999))
-def test_warping_finds_the_cheapest_path(tokens, rows, seed):
-    cost = np.random.default_rng(seed).standard_normal((tokens, rows), np.float32)
+@given(st.integers(1, 3), st.integers(0, 3), st.integers(0, 999))
+def test_the_path_is_the_best_of_all(tokens, spare, seed):
+    gain = np.random.default_rng(seed).standard_normal((tokens, tokens + spare), np.float32)
 
-    def cheapest(starts):  # a row ends at the next one's start, or one column before it
-        options = [{max(a, b - 1), b} for a, b in pairwise(starts)]
-        ends = product(*options, [rows - 1])
-        return min(sum(cost[i, starts[i] : e + 1].sum() for i, e in enumerate(end)) for end in ends)
+    def total(edges):
+        return sum(gain[i, edges[2 * i] : edges[2 * i + 1]].sum() for i in range(tokens))
 
-    every = [(0, *rest) for rest in combinations_with_replacement(range(rows), tokens - 1)]
-    assert cheapest(warp(cost)) == pytest.approx(min(map(cheapest, every)), abs=1e-5)
+    ordered = combinations_with_replacement(range(tokens + spare + 1), 2 * tokens)
+    every = [edges for edges in ordered if all(map(int.__lt__, edges[::2], edges[1::2]))]
+    found = tuple(edge for run in best_path(gain) for edge in (run.start, run.stop))
+    assert found in every
+    assert total(found) == pytest.approx(max(map(total, every)), abs=1e-5)
+
+
+def test_no_word_stretches_over_a_pause_or_has_no_length(base):
+    result = base.transcribe(fault("word-over-pause.flac"), word_timestamps=True)
+    words = [word for segment in result.segments for word in segment.words]
+    assert len(words) > 15
+    assert max(min(word.end, 4.25) - max(word.start, 2.25) for word in words) < 0.3
+    assert min(word.end - word.start for word in words) > 0
 
 
 @pytest.mark.parametrize("window", ["fit", "full"])

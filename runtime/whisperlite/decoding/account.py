@@ -17,13 +17,15 @@ _FADE_A_WINDOW = 0.8  # so that a draft whose length fell to 0 is tried again wi
 _PRIOR_TOKENS, _PRIOR_HITS, _PRIOR_STEPS = 4, 3, 1
 _LEAST_COST = 0.05  # of a plain step: under what a row cost on any CPU that was measured
 _MOST_COST = 2  # a round slower than this many steps a token was disturbed from outside
+_MOST_CREDIT = 2.0  # seconds: what a draft that stops paying may waste before it is paused
 
 
 class DraftAccount:
     """What a kind of draft has saved a model, with its measured acceptance and cost.
 
-    All work earns a small allowance. A draft adds what it saves and pays for what it wastes, and
-    rests while it is in debt. So a run loses at most the allowance and the trial.
+    The credit grows by a small share of all working time, and by what the draft saves. It shrinks
+    by what the draft wastes, and drafting pauses while it is negative. So a run loses at most that
+    share and the first windows' trial.
     """
 
     def __init__(self) -> None:
@@ -35,7 +37,7 @@ class DraftAccount:
         self._extra_steps = self._drafted = 0.0
 
     def earn(self, seconds: float) -> None:
-        self.credit += ALLOWANCE * seconds
+        self.credit = min(self.credit + ALLOWANCE * seconds, _MOST_CREDIT)
 
     def admit(self) -> bool:
         """Whether to draft for the next window."""
@@ -62,10 +64,10 @@ class DraftAccount:
         extra_steps = min(max(seconds / step_seconds - 1, 0), _MOST_COST * drafted)
         self._extra_steps = _FADE_A_ROUND * self._extra_steps + extra_steps
         self._drafted = _FADE_A_ROUND * self._drafted + drafted
-        self.settle((accepted + 1) * step_seconds - seconds)
+        self.settle((accepted - extra_steps) * step_seconds)
 
     def settle(self, saved: float) -> None:
-        self.credit += saved
+        self.credit = min(self.credit + saved, _MOST_CREDIT)
         self._saving += saved
 
     def _fade(self, keep: float) -> None:

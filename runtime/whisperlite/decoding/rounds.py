@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..network.state import Branch, Floats, WindowState
+from ..network.turns import working_time
 from .account import LONGEST, DraftAccount
 from .drafts import Draft
 
@@ -33,9 +33,9 @@ class DraftRounds:
         self._audit = length if isinstance(length, DraftAccount) and length.audits else None
         self._rounds = 0
         self._plain_seconds: list[float] = []
-        began = time.perf_counter()
+        began = working_time()
         draft.prepare()
-        seconds = time.perf_counter() - began
+        seconds = working_time() - began
         tally.decoder_seconds -= seconds
         if self._audit:
             self._audit.settle(-seconds)
@@ -44,11 +44,11 @@ class DraftRounds:
         self, state: WindowState, prompt: Sequence[int], tokens: Sequence[int], room: int
     ) -> tuple[list[int], Floats]:
         """At most `room` guesses, and the logits that follow `tokens` and each guess."""
-        self._began = time.perf_counter()
+        self._began = working_time()
         self._rounds += 1
         guesses: list[int] = []
         if self._audit and self._rounds in (2, 3):
-            logits, other_rows = state.score([Branch([*prompt, *tokens])]), 0
+            logits, other_rows = state.logits([[*prompt, *tokens]])[0], 0
         else:
             count = min(room, self._count())
             guesses = self._draft.propose(tokens, count) if count else []
@@ -63,7 +63,7 @@ class DraftRounds:
         return LONGEST if self._draft.knows_its_odds else self._length.length()
 
     def end(self, accepted: int) -> None:
-        seconds = time.perf_counter() - self._began
+        seconds = working_time() - self._began
         if self._drafted:
             self._tally.drafted += self._drafted
             self._tally.accepted[accepted] += 1

@@ -94,3 +94,10 @@ def without_loop(tokens: Sequence[int], eot: int) -> list[int]:
     period = max(range(1, len(text) // 2 + 1), key=repeated)
     said_twice = repeated(period) < 2 * period
     return text if said_twice else text[: -repeated(period)]
+
+
+def length_without_loop(tokens: Sequence[int], eot: int) -> int:
+    """Return how many of `tokens`, timestamps included, come before a loop's second round."""
+    text = [index for index, token in enumerate(tokens) if token < eot]
+    kept = len(without_loop([tokens[index] for index in text], eot))
+    return text[kept] if kept < len(text) else len(tokens)

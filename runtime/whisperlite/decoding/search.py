@@ -24,7 +24,7 @@ class Search:
     filters: Filters
     limit: int
     options: Options
-    stop_on_loop: bool = False
+    loops_from: int | None = None  # tokens from which a text that repeats itself is stopped
 
     def processed(self, raw: Floats, tokens: Sequence[int]) -> Floats:
         logits = raw.copy() if self.options.full_scores else raw
@@ -32,7 +32,8 @@ class Search:
         return logits
 
     def looping(self, tokens: Sequence[int]) -> bool:
-        return self.stop_on_loop and is_looping(tokens, self.filters.ids.eot)
+        is_long = self.loops_from is not None and len(tokens) >= self.loops_from
+        return is_long and is_looping(tokens, self.filters.ids.eot)
 
 
 def sample(

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..audio.features import ROW_SAMPLES
 from ..audio.samples import Samples
+from ..network.encoder import EncodedAudio
 from ..network.graphs import TILE
 from ..network.network import Network
 from ..network.state import Branch, Floats, WindowState
@@ -40,7 +41,8 @@ _PAUSE_ROWS = 5
 @dataclass(eq=False)
 class _Scout:
     number: int
-    first_row: int
+    audio_rows: range
+    timestamp: int
     tokens: list[int] = field(default_factory=list)
 
 
@@ -52,15 +54,17 @@ class _Match(NamedTuple):
     length: int
 
 
-def starting_rows(samples: Samples) -> list[int]:
-    """The quietest row near each of some even steps through the audio."""
-    rows = len(samples) // ROW_SAMPLES
+def starting_rows(samples: Samples, audio: EncodedAudio) -> list[int]:
+    """Return the quietest encoded row near each of some even steps through the speech."""
+    length = len(samples) // ROW_SAMPLES
+    starts = audio.row_edges[audio.row_edges < length]
+    rows = len(starts)
     spacing = min(_SPACING, max(_LEAST_SPACING, rows // (TILE - 1)))
     count = round(rows / spacing)
     if count < 2:
         return []
-    frames = samples[: rows * ROW_SAMPLES].reshape(rows, ROW_SAMPLES)
-    energy = np.convolve(np.einsum("rs,rs->r", frames, frames), np.ones(_PAUSE_ROWS), "same")
+    frames = samples[: length * ROW_SAMPLES].reshape(length, ROW_SAMPLES)
+    energy = np.convolve(np.einsum("rs,rs->r", frames, frames)[starts], np.ones(_PAUSE_ROWS), "same")
     leeway = rows // count // 3
     earliest = (rows * step // count - leeway for step in range(1, count))
     return [row + int(energy[row : row + 2 * leeway].argmin()) for row in earliest]
@@ -70,13 +74,14 @@ class SelfDraft(Draft):
     """`stem` is the scouts' prompt: earlier text does not help them. `rows` are their starts."""
 
     def __init__(
-        self, network: Network, stem: Sequence[int], rows: Sequence[int], adaptive: bool
+        self, network: Network, audio: EncodedAudio, stem: Sequence[int], rows: Sequence[int], adaptive: bool
     ) -> None:
         self.knows_its_odds = adaptive
         self._ids, self._piece = network.manifest.tokens, network.tokenizer.piece
         self._stem = stem
         self._filters = Filters(self._ids, timestamps=False)
-        self._running = [_Scout(number, row) for number, row in enumerate(rows, 1)]
+        timestamps = self._ids.timestamp_begin + audio.row_edges
+        self._running = [_Scout(number, range(row, len(audio.bias)), int(timestamps[row])) for number, row in enumerate(rows, 1)]
         self._limit = min(_SCOUT_TOKENS, network.manifest.dims.n_text_ctx - len(stem) - 1)
         self._places: dict[tuple[bytes, ...], list[tuple[_Scout, int]]] = defaultdict(list)
         self._reached = 0  # the number of the last scout whose text the exact stream has met
@@ -128,8 +133,8 @@ class SelfDraft(Draft):
         return logits[: branch.last], len(scouts)
 
     def _branch(self, scout: _Scout) -> Branch:
-        tokens = [*self._stem, self._ids.timestamp_begin + scout.first_row, *scout.tokens]
-        return Branch(tokens, deaf_from=len(self._stem), first_row=scout.first_row)
+        tokens = [*self._stem, scout.timestamp, *scout.tokens]
+        return Branch(tokens, mask_from=len(self._stem), audio_rows=scout.audio_rows)
 
     def _advance(self, scout: _Scout, logits: Floats) -> bool:
         """Whether the scout goes on: it stops where a later one's text begins."""

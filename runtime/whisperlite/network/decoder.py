@@ -6,7 +6,7 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .graphs import Caches, Decoded, DecoderGraphs
 from .interpreter import GraphFile
 from .state import Branch, Floats, WindowState
 from .token_tree import NewToken, TokenTree
-from .turns import before_call, stop_if_set
+from .turns import before_call, holding, stop_if_set, waiting
 
 _TURN_SECONDS = 0.05  # a swap copies megabytes, so it must not happen on every call
 
@@ -45,10 +45,12 @@ class CachedDecoder:
         """The graphs, with the caches of `state` in them."""
         before_call(state.cancel)
         if self._resident_thread != threading.get_ident() and self._holder() not in (None, state):
-            time.sleep(max(0.0, self._turn_ends - time.monotonic()))
-        with self._lock:
+            with waiting():
+                time.sleep(max(0.0, self._turn_ends - time.monotonic()))
+        with holding(self._lock):
             if self._holder() is not state:
-                self._move_in(state)
+                with waiting() if state.saved else nullcontext():  # other work displaced it
+                    self._move_in(state)
             yield self._graphs
 
     def _holder(self) -> CachedState | None:

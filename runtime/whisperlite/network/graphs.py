@@ -202,7 +202,8 @@ class DecoderGraphs:
         if self._per_token_bias:
             for line, item in zip(step["audio_bias"], batch, strict=True):
                 line[:] = self._bias
-                line[: item.first_row] = MASKED
+                if item.audio_rows is not None:
+                    line[: item.audio_rows.start] = line[item.audio_rows.stop :] = MASKED
 
     def logits(self, hidden: Floats) -> Floats:
         logits = np.empty((len(hidden), self._dims.n_vocab), np.float32)

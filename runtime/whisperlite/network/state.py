@@ -18,13 +18,13 @@ Floats = NDArray[np.float32]
 class Branch(NamedTuple):
     """A sequence, whose `last` tokens' logits are wanted.
 
-    Its tokens from position `deaf_from` on do not hear the audio before row `first_row`.
+    Its tokens from position `mask_from` on attend only to `audio_rows`, if those are given.
     """
 
     tokens: Sequence[int]
     last: int = 1
-    deaf_from: int = 0
-    first_row: int = 0
+    mask_from: int = 0
+    audio_rows: range | None = None
 
 
 class WindowState(ABC):

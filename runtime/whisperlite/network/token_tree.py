@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from .state import Branch
 
-_Key = tuple[int, int, int]  # the parent's row, the token, and the first audio row that it hears
+_Key = tuple[int, int, range | None]  # the parent's row, the token, and the audio that it hears
 _ROOT = -1
 
 
 class NewToken(NamedTuple):
     token: int
     position: int
-    first_row: int
+    audio_rows: range | None
     tokens: Sequence[int]  # of a branch that holds this token
     path: list[int]  # that branch's cache rows
 
@@ -34,7 +34,7 @@ class Growth(NamedTuple):
 class TokenTree:
     """A row holds one token, and a mask shows each new token its ancestors.
 
-    So beams and scouts share their prefixes, and a rejected draft or a dropped beam is just rows
+    So beams and look-ahead decoders share their prefixes, and a rejected draft or a dropped beam is just rows
     that get reused.
     """
 
@@ -58,23 +58,23 @@ class TokenTree:
         for branch, path in zip(branches, paths, strict=True):
             for position in range(len(path), len(branch.tokens)):
                 parent, token = path[-1] if path else _ROOT, branch.tokens[position]
-                first_row = branch.first_row if position >= branch.deaf_from else 0
-                key = parent, token, first_row
+                audio_rows = branch.audio_rows if position >= branch.mask_from else None
+                key = parent, token, audio_rows
                 if key not in rows:
                     row = parent + 1 if ascending else lowest_free
                     while row in taken:
                         row += 1
                     rows[key] = lowest_free = row
                     taken.add(row)
-                    new.append(NewToken(token, position, first_row, branch.tokens, path))
+                    new.append(NewToken(token, position, audio_rows, branch.tokens, path))
                 path.append(rows[key])
         return Growth(TokenTree(rows), paths, new)
 
     def _known_path(self, branch: Branch, kept: dict[_Key, int]) -> list[int]:
         path, parent, find = [], _ROOT, self._rows.get
-        tokens, _, deaf_from, first_row = branch
+        tokens, _, mask_from, audio_rows = branch
         for position, token in enumerate(tokens):
-            key = parent, token, first_row if position >= deaf_from else 0
+            key = parent, token, audio_rows if position >= mask_from else None
             row = find(key)
             if row is None:
                 break

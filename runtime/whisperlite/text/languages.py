@@ -38,6 +38,11 @@ _ALIASES = {
 # fmt: on
 _CODES = {name: code for code, name in NAMES.items()} | _ALIASES
 
+_SCRIPT_PROMPTS = {  # each says "What follows is Mandarin, in simplified (traditional) characters."
+    **dict.fromkeys(("hans", "cn", "sg", "my"), "以下是普通话的句子，这是简体中文。"),
+    **dict.fromkeys(("hant", "tw", "hk", "mo"), "以下是普通話的句子，這是繁體中文。"),
+}
+
 WITHOUT_SPACES = frozenset({"zh", "ja", "th", "lo", "my", "yue"})
 # The characters of those languages before which a line may break.
 UNSPACED = "\u0e01-\u0e2e\u0e81-\u0eae\u1000-\u102a\u3041-\u30ff\u3400-\u9fff"
@@ -48,8 +53,21 @@ def opens_unspaced(text: str) -> bool:
     return bool(re.match(f"[{UNSPACED}]", text))
 
 
+class _Chinese(str):
+    """The code "zh", which remembers the prompt that selects the characters of its locale."""
+
+    prompt = ""
+
+
+def script_prompt(language: str | None) -> str:
+    """Return a sentence in the script that a locale asked for, as Whisper continues in it."""
+    return language.prompt if isinstance(language, _Chinese) else ""
+
+
 def language_code(language: str) -> str:
     """Whisper's code for a code ("de"), a name ("German") or a locale ("de-AT")."""
+    if isinstance(language, _Chinese):
+        return language
     key = language.strip().lower()
     code = _CODES.get(key, key.replace("_", "-").partition("-")[0])
     code = _CODES.get(code, code)
@@ -57,6 +75,11 @@ def language_code(language: str) -> str:
         raise OptionError(
             f"unknown language {language!r}; use a code such as 'de' or a name such as 'German'"
         )
+    # A script, as in zh-Hans-HK, comes before the region and wins.
+    subtags = [subtag for subtag in re.split("[-_.]", key)[1:] if subtag in _SCRIPT_PROMPTS]
+    if code == "zh" and subtags:
+        code = _Chinese(code)
+        code.prompt = _SCRIPT_PROMPTS[subtags[0]]
     return code
 
 

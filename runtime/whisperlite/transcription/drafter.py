@@ -53,13 +53,14 @@ class Drafter:
         if request.draft:
             return [request.draft]
         drafts: list[Draft] = []
+        audio = search.state.audio
         adaptive = request.options.draft_length is None
         if assistant := self.assistant:
             prompt, timestamps = search.prompt, request.timestamps
             drafts.append(
                 AssistantDraft(assistant, search.state, samples, prompt, timestamps, adaptive)
             )
-        if manifest.audio_bias == "per-token" and (rows := starting_rows(samples)):
+        if manifest.audio_bias == "per-token" and (rows := starting_rows(samples, audio)):
             stem = manifest.tokens.start(request.language or "en", request.options.task, True)
-            drafts.append(SelfDraft(self._network, stem, rows, adaptive))
+            drafts.append(SelfDraft(self._network, audio, stem, rows, adaptive))
         return drafts

@@ -5,43 +5,51 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 
-from ..audio.activity import Voice
 from ..options import Options
-from .listener import Outcome
+from ..text.languages import script_prompt
+from ..text.times import format_span
+from . import thresholds as th
 from .request import Recognition, Recognizer
+from .writing import Piece
 
-_UNRELIABLE = 0.5  # text sampled above this temperature does not prompt the next window
 _MOST_PLACES = 8  # in one warning
-_CONVINCED = 0.5  # faster-whisper's threshold for keeping a detected language
 
 
 class History:
-    """`language` is set once it is given or decided; until then `likeliest` is the best guess."""
+    """The language, the earlier text and the warnings.
 
-    def __init__(self, recognizer: Recognizer, options: Options) -> None:
-        self.language = self.likeliest = options.language
+    `language` is the one being spoken, once it is given or decided. `first_language` is the first
+    that was decided, or until then the best guess, and `language_probs` go with it.
+    """
+
+    def __init__(self, recognizer: Recognizer, options: Options, most_said: int | None) -> None:
+        self.language = self.first_language = options.language and str(options.language)
         self.language_probs: dict[str, float] = {}
         self.warnings: list[str] = []
-        self._most = recognizer.max_context
+        most, self._most_said = recognizer.max_context, most_said or th.CONTEXT_TOKENS
         self._conditions = options.condition_on_previous_text and recognizer.conditions
         for note in recognizer.check(options):
             self.warn(note)
-        terms = recognizer.tokenizer.encode(
-            ", ".join(filter(None, map(str.strip, options.hotwords)))
-        )
-        self._hotwords = terms[: self._most // 2]  # the other half is for earlier text
-        if len(terms) > len(self._hotwords):
-            self.warn(
-                f"the hotwords have {len(terms)} tokens; the first {self._most // 2} are used"
-            )
-        self._said = recognizer.tokenizer.encode(options.prompt or "")
-        if (count := len(self._said)) > (room := self._most - len(self._hotwords)):
+        encode = recognizer.tokenizer.encode
+        terms = encode(", ".join(filter(None, map(str.strip, options.hotwords))))
+        if len(terms) > most // 2:  # the other half is for earlier text
+            self.warn(f"the hotwords have {len(terms)} tokens; the first {most // 2} are used")
+        script = script_prompt(options.language) if options.task == "transcribe" else ""
+        if script and not (most and recognizer.conditions):
+            script = ""
+            self.warn("this model takes no prompt, so it chooses the Chinese characters itself")
+        self._pinned = terms[: most // 2] + encode(script)
+        self._said = self._prompt = encode(options.prompt or "")
+        if (count := len(self._said)) > (room := most - len(self._pinned)):
             self.warn(f"the prompt has {count} tokens and was trimmed to its last {room}")
 
-    def context(self, most: int) -> list[int]:
-        """The hotwords, and as much of the latest text as `most` tokens have room for."""
-        room = most - len(self._hotwords)
-        return [*self._hotwords, *self._said[-room:]] if room > 0 else self._hotwords[:most]
+    def context(self, most: int, follows: bool = True) -> list[int]:
+        """Return the hotwords and the latest text, in at most `most` tokens.
+
+        Unless the window `follows` that text, the only text is a prompt that nothing has followed.
+        """
+        room, said = most - len(self._pinned), self._said if follows else self._prompt
+        return [*self._pinned, *said[-room:]] if room > 0 else self._pinned[: max(0, most)]
 
     def warn(self, note: str) -> None:
         self.warnings.append(note)
@@ -49,30 +57,38 @@ class History:
 
     def warn_of_missed(self, name: str, missed: Sequence[tuple[float, float]]) -> None:
         if missed:
-            places = [f"{start:.1f} to {end:.1f} s" for start, end in missed[:_MOST_PLACES]]
+            places = [format_span(start, end) for start, end in missed[:_MOST_PLACES]]
             more = f" and {len(missed) - _MOST_PLACES} more places" * (len(missed) > _MOST_PLACES)
             self.warn(
                 f"{name} may have speech that gave no text, at {', '.join(places)}{more}; listen "
                 "there, or try a larger model"
             )
 
-    def follow(self, outcome: Outcome) -> None:
-        if not (outcome.spans and (heard := outcome.heard)):
-            return
-        self.note_language(heard, decisive=outcome.voice is Voice.SURE)
-        tokens = heard.hypotheses[0].tokens
-        reliable = not heard.scores or heard.scores.temperature <= _UNRELIABLE
-        self.extend([t for span in outcome.spans for t in tokens[span.first : span.last]], reliable)
+    def choose_language(self, probs: dict[str, float], voiced_seconds: float) -> str:
+        """Return a window's language. It takes a clear sentence to leave the one being spoken."""
+        likeliest, probability = next(iter(probs.items()))
+        is_clear = probability >= th.SWITCH and voiced_seconds >= th.SWITCH_VOICE
+        return likeliest if is_clear or self.language is None else self.language
 
-    def note_language(self, heard: Recognition, decisive: bool) -> None:
-        """A word or a sound is too little to decide a whole recording's language."""
+    def note_language(self, heard: Recognition, voiced_seconds: float | None) -> None:
+        """Follow a window's language. A word or a sound is too little to decide it; None is not."""
         if self.language is None:
-            self.likeliest, self.language_probs = heard.language, heard.language_probs
-            if decisive and heard.language_probs.get(heard.language, 1) >= _CONVINCED:
+            self.first_language, self.language_probs = heard.language, heard.language_probs
+            is_sure = heard.language_probs.get(heard.language, 1) >= th.CONVINCED
+            if voiced_seconds is None or (is_sure and voiced_seconds >= th.SURE):
                 self.language = heard.language
+        elif heard.language != self.language:
+            self.language, self._said = heard.language, []
+
+    def follow(self, pieces: Sequence[Piece]) -> None:
+        """Take a window's text as the context of the next."""
+        for piece in pieces:
+            scores = piece.heard.scores
+            if piece.heard.language == (self.language or piece.heard.language):
+                self.extend(piece.tokens, not scores or scores.temperature <= th.UNRELIABLE)
 
     def extend(self, said: Sequence[int], reliable: bool = True) -> None:
         if not (self._conditions and reliable):
-            self._said = []
+            self._said = self._prompt = []
         elif self.language:  # text in a wrong language would lead the next window into it
-            self._said = [*self._said, *said][-self._most :]
+            self._said, self._prompt = [*self._said, *said][-self._most_said :], []

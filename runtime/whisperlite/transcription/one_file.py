@@ -39,7 +39,7 @@ def open_one_file(bundle: Bundle, threads: int, path: Path | None = None) -> One
 class OneFile(ABC):
     max_context = 0
     max_samples = N_SAMPLES
-    seeks = times_text = conditions = judges = aligns = False
+    seeks = times_text = conditions = aligns = chooses_windows = False
 
     def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
         check_interpreter(bundle)

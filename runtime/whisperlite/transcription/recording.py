@@ -1,4 +1,4 @@
-"""A recording of any length, a window at a time."""
+"""A recording of any length, read no further than the window loop needs."""
 
 from __future__ import annotations
 
@@ -7,108 +7,63 @@ from contextlib import closing
 
 import numpy as np
 
-from ..audio.activity import quietest_point
 from ..audio.reader import Audio, Reader, fill
 from ..audio.samples import SAMPLE_RATE, Samples
-from ..decoding.drafts import TextDraft
-from ..decoding.rounds import Tally
-from ..options import Options, with_default_task
+from ..options import Options, effective
 from ..results import Segment, Transcript, Window
 from ..text.languages import WITHOUT_SPACES
-from .history import History
-from .listener import Listener, Outcome
+from .loop import Outcome, WindowLoop
 from .recognizer import SplitRecognizer
-from .request import Recognizer, Request
-from .writing import write_segments
-
-_CUT_SEARCH = 3 * SAMPLE_RATE  # without seeking, a window ends at a pause this near its end
-_SCRAP = SAMPLE_RATE // 4  # left after the last timestamp, this is the end of the last word
+from .request import Recognizer
 
 
 class Recording:
-    """Reads no more audio than its next window needs, so memory stays flat."""
-
     def __init__(self, recognizer: Recognizer, audio: Audio, options: Options) -> None:
-        options = with_default_task(options, recognizer.manifest.task)
-        self.history = History(recognizer, options)
-        self.tally = Tally()
-        self._recognizer, self._options = recognizer, options
-        self._listener = Listener(recognizer)
+        self._options = options = effective(options, recognizer.manifest.task)
         self._reader = Reader.from_options(audio, options)
+        self._loop = WindowLoop(recognizer, options, self._reader.first)
+        self.history, self.tally = self._loop.history, self._loop.tally
         self._missed: list[tuple[float, float]] = []
-        self._timestamps = options.timestamps
-        self._count = 0
         self._opening: Samples = np.empty(0, np.float32)
-        script = recognizer.tokenizer.encode(options.draft_text or "")
-        self._script = TextDraft(script, recognizer.ids.eot) if script else None
 
-    def outcomes(self) -> Generator[tuple[int, Outcome], None, None]:
-        """Each window's first sample, and what came of it."""
-        size, offset = self._recognizer.max_samples, self._reader.first
-        buffer: Samples = np.empty(0, np.float32)
-        with closing(iter(self._reader)) as blocks:
-            while (buffer := fill(buffer, blocks, size + 1)).size:
+    def _outcomes(self) -> Generator[Outcome, None, None]:
+        loop, timeline, nothing = self._loop, self._loop.timeline, np.empty(0, np.float32)
+        with closing(iter(self._reader)) as blocks, closing(loop):
+            while True:
+                timeline.extend(fill(nothing, blocks, loop.wanted - timeline.extent.end))
+                if loop.position >= timeline.extent.end:
+                    return
                 if not self._opening.size:
-                    self._opening = buffer[:size]
-                outcome = self._hear(buffer)
-                yield offset, outcome
-                buffer, offset = buffer[outcome.used :], offset + outcome.used
+                    self._opening = timeline.samples(timeline.extent)
+                yield from loop.step(timeline.extent.end)
                 if self._options.progress:
-                    self._options.progress(offset / SAMPLE_RATE, self._reader.expected_seconds)
-
-    def _hear(self, buffer: Samples) -> Outcome:
-        size = self._recognizer.max_samples
-        last, end = len(buffer) <= size, size
-        if self._count and len(buffer) < _SCRAP:
-            return Outcome(len(buffer))
-        self._timestamps |= not last and self._recognizer.times_text  # seeking needs them
-        if not (last or self._recognizer.seeks):
-            end = quietest_point(buffer[:size], max(size - _CUT_SEARCH, size // 2))
-        request = Request(
-            buffer[:end], self._options, self.history.language,
-            self._timestamps and self._recognizer.times_text,
-            context=self.history.context(self._recognizer.max_context),
-            draft=self._script, index=self._count, tally=self.tally,
-        )  # fmt: skip
-        outcome = self._listener.hear(request, last)
-        self._count += outcome.heard is not None
-        self.history.follow(outcome)
-        return outcome
+                    done = loop.position / SAMPLE_RATE
+                    self._options.progress(done, self._reader.expected_seconds)
 
     def results(self) -> Iterator[tuple[Window, list[Segment]]]:
-        """Each window that was decoded, with its segments."""
-        recognizer = self._recognizer
-        for offset, outcome in self.outcomes():
-            self._missed += [stretch.seconds(offset) for stretch in outcome.missed]
-            if not (heard := outcome.heard) or not heard.hypotheses:
-                continue
-            start, end = offset / SAMPLE_RATE, (offset + outcome.length) / SAMPLE_RATE
-            if heard.capped:
-                self.history.warn(
-                    f"max_new_tokens cut the text of the window from {start:.1f} s to {end:.1f} s; "
-                    "raise it to get the rest"
-                )
-            written = heard.language if self._options.task == "transcribe" else "en"
-            window = Window(start, end, heard.audio_rows, heard.hypotheses, heard.scores)
-            segments = write_segments(
-                outcome, offset, recognizer.tokenizer, recognizer.ids.eot, written
-            )
-            for segment in segments:
+        """Yield each decoded window. The segments of one and its retries come with the last."""
+        for outcome in self._outcomes():
+            self._missed += [stretch.times for stretch in outcome.missed]
+            for segment in outcome.segments:
                 if self._options.on_segment:
                     self._options.on_segment(segment)
-            yield window, segments
+            for window in outcome.windows:
+                yield window, list(outcome.segments) if window is outcome.windows[-1] else []
         self.history.warn_of_missed(self._reader.name, self._missed)
         for note in filter(None, [*self._reader.notes, self._reader.damage]):
             self.history.warn(note)
 
     def language_probs(self, recognizer: SplitRecognizer) -> dict[str, float]:
-        """Of the first speech, or of the first window if there is none."""
-        with closing(self.outcomes()) as outcomes:
+        """Return those of the first speech, or of the first window if there is none."""
+        with closing(self._outcomes()) as outcomes:
             for _ in outcomes:
                 if self.history.language:
                     break
-        probs = self.history.language_probs
-        return probs or recognizer.detect_language(self._opening, self._options)
+        if probs := self.history.language_probs:
+            return probs
+        options, samples = self._options, self._opening[: recognizer.max_samples]
+        state = recognizer.network.listen(samples, options.window == "fit", options.cancel)
+        return recognizer.language_probs(state, options.languages)
 
     def segments(self) -> Iterator[Segment]:
         return (segment for _, segments in self.results() for segment in segments)
@@ -117,13 +72,12 @@ class Recording:
         return self.summary(list(self.results()))
 
     def summary(self, found: list[tuple[Window, list[Segment]]]) -> Transcript:
-        """The transcript of all that `results` gave."""
+        """Return the transcript of all that `results` gave."""
         history = self.history
         segments = tuple(segment for _, some in found for segment in some)
-        spaced = history.likeliest not in WITHOUT_SPACES or self._options.task == "translate"
         return Transcript(
-            text=(" " if spaced else "").join(segment.text for segment in segments),
-            language=history.likeliest,
+            text=joined_text(segments, self._options.task),
+            language=history.first_language,
             language_probs=history.language_probs,
             duration=round(self._reader.seconds, 6),
             segments=segments,
@@ -132,3 +86,13 @@ class Recording:
             warnings=tuple(history.warnings),
             missed=tuple(self._missed),
         )
+
+
+def joined_text(segments: tuple[Segment, ...], task: str) -> str:
+    """Return the segments' text, with a space between two unless neither's language has any."""
+    parts, was_spaced = [], False
+    for segment in segments:
+        is_spaced = task == "translate" or segment.language not in WITHOUT_SPACES
+        parts.append(" " * (is_spaced or was_spaced) + segment.text)
+        was_spaced = is_spaced
+    return "".join(parts).lstrip()

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..audio.activity import Survey
 from ..audio.samples import Samples
 from ..bundle import Manifest, SpecialTokens
 from ..decoding.drafts import Draft
 from ..decoding.rounds import Tally
-from ..network.state import WindowState
 from ..options import Options
 from ..results import Hypothesis, Scores
 from ..text.tokenizer import Tokenizer
@@ -19,7 +17,10 @@ from ..text.tokenizer import Tokenizer
 
 @dataclass(frozen=True)
 class Request:
-    """`context` is the text before the window; `prefix` is its own text that is already settled."""
+    """`context` is the text before the window; `prefix` is its own text that is already settled.
+
+    `carried` is what a model that chooses its own windows returned for the last one.
+    """
 
     samples: Samples
     options: Options
@@ -29,32 +30,30 @@ class Request:
     prefix: Sequence[int] = ()
     draft: Draft | None = None
     index: int = 0
-    survey: Survey = field(default_factory=Survey)
     tally: Tally = field(default_factory=Tally)
+    carried: object = None
 
 
 @dataclass(frozen=True)
 class Recognition:
-    """`hypotheses` is empty if the model heard no speech and so decoded nothing.
+    """A window's hypotheses, best first.
 
-    For the prefix and the best hypothesis, `token_places` has the sample at which each token of a
-    word was heard, and `token_times` bounds each text token, if word times were asked for.
+    A model that chooses its own windows also says how many samples it has `used`, and what is to
+    be `carried` to the next window. Its tokens then hold only the text of those samples.
     """
 
     language: str
     hypotheses: tuple[Hypothesis, ...]
     audio_rows: int
     scores: Scores | None = None
-    silent: bool = False
     language_probs: dict[str, float] = field(default_factory=dict)
-    described: bool = False  # silent, and the model would have named a sound
-    capped: bool = False  # by max_new_tokens
-    token_places: Sequence[int | None] = ()
-    token_times: Sequence[float] = ()
-    state: WindowState | None = None  # what it was decoded from; one-file models keep none
+    used: int | None = None
+    carried: object = None
 
 
 class Recognizer(Protocol):
+    """What the window loop needs to know of any model."""
+
     manifest: Manifest
     ids: SpecialTokens
     tokenizer: Tokenizer
@@ -63,10 +62,11 @@ class Recognizer(Protocol):
     seeks: bool  # whether it can end a window at a timestamp, before speech that the window cuts
     times_text: bool  # whether it was trained to write timestamps
     conditions: bool  # whether it was trained to follow earlier text
-    judges: bool  # whether it can tell speech from other sounds
-    aligns: bool  # whether it can time words
+    aligns: bool  # whether it exposes the attention that times words
+    chooses_windows: bool  # whether it finds the speech itself, and says where to go on
 
     def check(self, options: Options) -> list[str]:
         """Refuse options that this model cannot honour. Returns notes on those it ignores."""
 
-    def recognize(self, request: Request) -> Recognition: ...
+    def recognize(self, request: Request) -> Recognition:
+        """Decode the window once, with no retry."""

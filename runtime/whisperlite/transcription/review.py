@@ -1,0 +1,174 @@
+"""What to do with a decoded window: a pure function of its results and the speech map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from . import thresholds as th
+from .presence import Opinion
+from .segments import Span, cut_between_words
+from .speech_map import SpeechMap, Stretch, to_samples
+
+
+class LanguageGuess(NamedTuple):
+    """The likeliest language of one part of a window."""
+
+    time: Stretch
+    language: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Text:
+    """What review needs to know of a window's text.
+
+    `is_silence` is Whisper's own verdict, from its no-speech and log-probability thresholds.
+    `open_from` is where its last whole segment ends, if the model left another one open.
+    """
+
+    spans: Sequence[Span]
+    avg_logprob: float = 0.0
+    compression_ratio: float = 1.0
+    ending: Literal["finished", "looped", "capped"] = "finished"
+    is_silence: bool = False
+    open_from: int | None = None
+
+    @property
+    def is_repetitive(self) -> bool:
+        return self.ending == "looped" or self.compression_ratio > th.MOST_COMPRESSION
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.is_repetitive or self.avg_logprob < th.LEAST_LOGPROB
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What is known of a window so far. Review may end the work before there is any `text`.
+
+    `opinion` is there only where the model was asked whether it hears speech. Without `screens`,
+    text is not refused for lack of a voice.
+    """
+
+    window: Stretch
+    text: Text | None = None
+    opinion: Opinion | None = None
+    languages: Sequence[LanguageGuess] = ()
+    screens: bool = True
+    may_split: bool = True
+
+
+@dataclass(frozen=True)
+class Accept:
+    """Keep `spans`. Each of `retry` is speech that they do not cover, to be decoded by itself."""
+
+    spans: Sequence[Span] = ()
+    retry: Sequence[Stretch] = ()
+
+
+@dataclass(frozen=True)
+class Split:
+    """Keep nothing, and decode each side of the sample `at` by itself."""
+
+    at: int
+    reason: Literal["languages", "failed text"]
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Keep nothing. `missed` is speech that the user is warned of."""
+
+    reason: Literal["not speech", "no text"]
+    missed: Sequence[Stretch] = ()
+
+
+Verdict = Accept | Split | Skip
+
+
+def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
+    """Return what to do with the window. Before there is text, `Accept` means to decode it."""
+    window, text = decoded.window, decoded.text
+    is_sound = _is_not_speech(decoded, speech)
+    is_empty = text is not None and (text.is_silence or not text.spans)
+    if decoded.may_split:
+        if not is_sound and (at := _change_of_language(decoded.languages, speech)):
+            return Split(at, "languages")
+        has_failed = is_empty or (text is not None and text.is_doubtful)
+        if has_failed and (at := _split_point(window, speech)):
+            return Split(at, "failed text")
+    if is_sound:
+        return Skip("not speech", voices_to_report(speech, window, th.SURE))
+    if is_empty:
+        return Skip("no text", voices_to_report(speech, window))
+    return _cover(decoded, text, speech) if text else Accept()
+
+
+def voices_to_report(speech: SpeechMap, within: Stretch, least: float = 0) -> list[Stretch]:
+    """Return the voices that are long enough for a user to go and listen to."""
+    least = max(least, th.LOST)
+    return [voice for voice in speech.voices(within) if speech.voiced_seconds(voice) >= least]
+
+
+def _is_not_speech(decoded: Decoded, speech: SpeechMap) -> bool:
+    """The less the detector hears, the more is asked of the model."""
+    opinion, text = decoded.opinion, decoded.text
+    if not (opinion and decoded.screens):
+        return False
+    is_doubtful, probability = bool(text and text.is_doubtful), speech.voice_probability(decoded.window)
+    if probability < th.POSSIBLE:
+        return opinion.describes or opinion.no_speech > th.NO_SPEECH or is_doubtful
+    if speech.voiced_seconds(decoded.window) >= th.SURE:
+        return opinion.describes and is_doubtful
+    odds_of_voice = probability / (1 + 1e-6 - probability)
+    if not opinion.describes or (opinion.knows_the_language and odds_of_voice > opinion.odds):
+        return bool(text and text.is_repetitive)
+    return is_doubtful or not opinion.knows_the_language or opinion.odds >= th.CLEAR_ODDS
+
+
+def _change_of_language(guesses: Sequence[LanguageGuess], speech: SpeechMap) -> int | None:
+    sure = [guess for guess in guesses if guess.probability >= th.SWITCH]
+    for before, after in pairwise(sure):
+        if before.language != after.language:
+            return speech.best_cut(Stretch(before.time.end, after.time.start))
+    return None
+
+
+def _split_point(window: Stretch, speech: SpeechMap) -> int | None:
+    """Return a place between two voices, unless the window is a single short utterance."""
+    voices = speech.voices(window)
+    if window.seconds <= th.WORTH_SPLITTING or len(voices) < 2:
+        return None
+    return speech.best_cut(Stretch(voices[0].end, voices[-1].start))
+
+
+def _cover(decoded: Decoded, text: Text, speech: SpeechMap) -> Accept:
+    """Keep the text that lies on a voice, and find the voices that have no text."""
+    window, spans = decoded.window, list(text.spans)
+    unvoiced: list[Stretch] = []
+    if decoded.screens and speech.voices(window):
+        reaches = [span.spoken.widened(th.MARGIN).within(window) for span in spans]
+        is_voiced = [speech.voice_probability(reach) >= th.POSSIBLE for reach in reaches]
+        unvoiced = [reach for reach, voiced in zip(reaches, is_voiced, strict=True) if not voiced]
+        spans = [span for span, voiced in zip(spans, is_voiced, strict=True) if voiced]
+    if text.ending == "capped":
+        return Accept(spans)
+    retry = []
+    for gap in window.without(time for span in spans for time in span.times):
+        lost = [voice for voice in speech.voices(gap) if _is_lost(voice, gap, window, speech)]
+        # Text without a voice is either song or invented. The model is asked about it alone.
+        lost += [s.within(gap) for s in unvoiced if speech.has_sound(s.within(gap))]
+        if lost:
+            whole = Stretch(min(s.start for s in lost), max(s.end for s in lost))
+            retry.append(whole.widened(th.MARGIN).within(gap))
+    return Accept(cut_between_words(spans, retry), retry)
+
+
+def _is_lost(voice: Stretch, gap: Stretch, window: Stretch, speech: SpeechMap) -> bool:
+    """A voice that touches a word may be the rest of that word, or an "um", so it must be longer."""
+    reach = to_samples(th.WORD_REACH)
+    follows_word = gap.start > window.start and voice.start - gap.start < reach
+    precedes_word = gap.end < window.end and gap.end - voice.end < reach
+    return speech.voiced_seconds(voice) >= (th.RUNS_ON if follows_word or precedes_word else th.LOST)
