@@ -91,7 +91,11 @@ class Options:
         None, "tokens to draft each round, 0 for none; else adaptive", int, low=0, high=448
     )
     latency: float = option(
-        1.5, "live captions: seconds within which half of the words are stable", float, low=0.5, high=10
+        1.5,
+        "live captions: seconds within which half of the words are stable",
+        float,
+        low=0.5,
+        high=10,
     )
     audio_track: int | None = option(
         None, "a file's audio track, from 0; else its default", int, low=0

@@ -3,8 +3,8 @@ import pytest
 
 from support import LIGHTS, RATE, WEATHER, WEATHER_TEXT, silence, speech, talk, wer
 from whisperlite import Word, read_audio
-from whisperlite.live.settling import Schedule, count_stable
 from whisperlite.evaluation.clips import load_clips
+from whisperlite.live.settling import Schedule, count_stable
 
 
 def captions(stream, audio, size):

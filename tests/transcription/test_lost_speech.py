@@ -66,7 +66,9 @@ def test_speech_that_a_window_skips_is_decoded_again(model, monkeypatch, lost, t
     deaf = np.concatenate([part * (index != lost) for index, part in enumerate(parts)])
     expected = " ".join(model.transcribe(part).text for part in parts)
     monkeypatch.setattr(
-        Encoder, "__call__", lambda e, x, *rest: encode(e, deaf if len(x) == len(audio) else x, *rest)
+        Encoder,
+        "__call__",
+        lambda e, x, *rest: encode(e, deaf if len(x) == len(audio) else x, *rest),
     )
     result = model.transcribe(audio, timestamps=timestamps)
     assert wer(expected, result.text) < 0.1
@@ -116,7 +118,9 @@ def test_a_turn_that_the_first_decoding_skips_is_written_or_reported(base):
 
 def test_babble_stays_within_the_budget_and_is_reported(model, monkeypatch):
     rows, encode = [], Encoder.__call__
-    monkeypatch.setattr(Encoder, "__call__", lambda *a: rows.append(len((r := encode(*a)).bias)) or r)
+    monkeypatch.setattr(
+        Encoder, "__call__", lambda *a: rows.append(len((r := encode(*a)).bias)) or r
+    )
     result = model.transcribe(fault("babble.flac"))
     assert result.text or result.missed
     assert sum(rows) < 2.5 * 50 * result.duration

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import whisperlite
+from speech_maps import between
 from support import (
     LIGHTS,
     RATE,
@@ -23,10 +24,9 @@ from support import (
 )
 from whisperlite import Hypothesis, read_audio
 from whisperlite.evaluation.clips import load_clips
-from whisperlite.transcription.segments import split
 from whisperlite.transcription.request import Recognition
+from whisperlite.transcription.segments import split
 from whisperlite.transcription.writing import Piece, write_segments
-from speech_maps import between
 
 
 def test_segments_end_at_their_closing_timestamps(ids):

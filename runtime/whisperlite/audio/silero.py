@@ -44,14 +44,21 @@ def read_weights() -> dict[str, Floats]:
 
 
 class Memory(NamedTuple):
-    """What the detector's LSTM carries from one chunk to the next."""
+    """What the detector's LSTM carries from one chunk to the next.
+
+    After some seconds of music or noise, Silero misses the speech that follows. So two copies of
+    the LSTM run side by side, and each is cleared every `period` chunks, in turns.
+    """
 
     state: Floats
     cell: Floats
+    period: int
+    chunks: int = 0
 
     @classmethod
-    def empty(cls) -> Memory:
-        return cls(*np.zeros((2, 128), np.float32))
+    def empty(cls, period: int) -> Memory:
+        state, cell = np.zeros((2, 2, 128), np.float32)
+        return cls(state, cell, period)
 
 
 class Silero:
@@ -74,7 +81,9 @@ class Silero:
 
     def probabilities(self, samples: Floats, block: int) -> Iterator[Floats]:
         padded = np.pad(samples, (CONTEXT, -len(samples) % CHUNK))
-        yield self.advance(padded, np.ones(len(padded) // CHUNK, np.float32), Memory.empty())[0]
+        yield self.advance(
+            padded, np.ones(len(padded) // CHUNK, np.float32), Memory.empty(2 * len(padded))
+        )[0]
 
     def advance(self, samples: Floats, gains: Floats, memory: Memory) -> tuple[Floats, Memory]:
         """Return the probability of speech in each chunk, and the memory after the last.
@@ -82,18 +91,26 @@ class Silero:
         `samples` are `CONTEXT` earlier ones and then whole chunks. Each chunk has its own gain.
         """
         chunks = sliding_window_view(samples, CONTEXT + CHUNK)[::CHUNK]
-        (state, cell), states = memory, []
+        state, cell, states = memory.state, memory.cell.copy(), []
+        turn = memory.period // 2
         for start in range(0, len(chunks), _BLOCK):
             block = chunks[start : start + _BLOCK]
-            block = (block - block.mean(axis=1, keepdims=True)) * gains[start : start + _BLOCK, None]
-            for heard in self._gate_inputs(block):
-                gates = np.tanh(heard + state @ self._from_state).reshape(4, -1)
+            block = (block - block.mean(axis=1, keepdims=True)) * gains[
+                start : start + _BLOCK, None
+            ]
+            for index, heard in enumerate(self._gate_inputs(block), memory.chunks + start):
+                if index % turn == 0:
+                    state = state.copy()
+                    state[index // turn % 2] = cell[index // turn % 2] = 0
+                gates = np.tanh(heard + state @ self._from_state).reshape(2, 4, -1).swapaxes(0, 1)
                 admit, keep, _, show = gates * 0.5 + 0.5
                 cell = keep * cell + admit * gates[2]
                 state = show * np.tanh(cell)
                 states.append(state)
-        logits = (np.maximum(states, 0) * self._output).sum(axis=1) + self._output_bias
-        return 0.5 + 0.5 * np.tanh(logits / 2), Memory(state, cell)
+        logits = (np.maximum(states, 0) * self._output).sum(axis=2).max(axis=1) + self._output_bias
+        return 0.5 + 0.5 * np.tanh(logits / 2), Memory(
+            state, cell, memory.period, memory.chunks + len(chunks)
+        )
 
     def _gate_inputs(self, chunks: Floats) -> Floats:
         mirrored = np.concatenate([chunks, chunks[:, -2 : -2 - CONTEXT : -1]], axis=1)

@@ -64,7 +64,9 @@ def starting_rows(samples: Samples, audio: EncodedAudio) -> list[int]:
     if count < 2:
         return []
     frames = samples[: length * ROW_SAMPLES].reshape(length, ROW_SAMPLES)
-    energy = np.convolve(np.einsum("rs,rs->r", frames, frames)[starts], np.ones(_PAUSE_ROWS), "same")
+    energy = np.convolve(
+        np.einsum("rs,rs->r", frames, frames)[starts], np.ones(_PAUSE_ROWS), "same"
+    )
     leeway = rows // count // 3
     earliest = (rows * step // count - leeway for step in range(1, count))
     return [row + int(energy[row : row + 2 * leeway].argmin()) for row in earliest]
@@ -74,14 +76,22 @@ class SelfDraft(Draft):
     """`stem` is the scouts' prompt: earlier text does not help them. `rows` are their starts."""
 
     def __init__(
-        self, network: Network, audio: EncodedAudio, stem: Sequence[int], rows: Sequence[int], adaptive: bool
+        self,
+        network: Network,
+        audio: EncodedAudio,
+        stem: Sequence[int],
+        rows: Sequence[int],
+        adaptive: bool,
     ) -> None:
         self.knows_its_odds = adaptive
         self._ids, self._piece = network.manifest.tokens, network.tokenizer.piece
         self._stem = stem
         self._filters = Filters(self._ids, timestamps=False)
         timestamps = self._ids.timestamp_begin + audio.row_edges
-        self._running = [_Scout(number, range(row, len(audio.bias)), int(timestamps[row])) for number, row in enumerate(rows, 1)]
+        self._running = [
+            _Scout(number, range(row, len(audio.bias)), int(timestamps[row]))
+            for number, row in enumerate(rows, 1)
+        ]
         self._limit = min(_SCOUT_TOKENS, network.manifest.dims.n_text_ctx - len(stem) - 1)
         self._places: dict[tuple[bytes, ...], list[tuple[_Scout, int]]] = defaultdict(list)
         self._reached = 0  # the number of the last scout whose text the exact stream has met

@@ -79,7 +79,9 @@ class Captioner:
         elif not is_voiced:
             self.end_utterance()
         elif window.length + TICK > self._recognizer.max_samples:
-            self.end_utterance(speech.best_cut(Stretch(window.end - window.length // 10, window.end)))
+            self.end_utterance(
+                speech.best_cut(Stretch(window.end - window.length // 10, window.end))
+            )
         else:
             self._utterance = replace(now, begun=True)
             if window.end // TICK % self._schedule.ticks == 0:

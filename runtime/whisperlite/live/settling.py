@@ -33,10 +33,16 @@ class Schedule:
     def of(cls, latency: float) -> Schedule:
         ticks = min(max(1, round(latency / 2 / th.TICK)), th.MOST_TICKS)
         interval = ticks * th.TICK
-        return cls(ticks, th.LATENCY_USED * latency - interval / 2, th.LATENCY_USED * 2 * latency - interval)
+        return cls(
+            ticks,
+            th.LATENCY_USED * latency - interval / 2,
+            th.LATENCY_USED * 2 * latency - interval,
+        )
 
 
-def count_stable(words: Sequence[Word], earlier: Sequence[str], now: float, schedule: Schedule) -> int:
+def count_stable(
+    words: Sequence[Word], earlier: Sequence[str], now: float, schedule: Schedule
+) -> int:
     """Return how many of a reading's new words are stable. `earlier` are the last check's.
 
     The last word never is, as its punctuation and even its ending depend on what follows.
@@ -53,7 +59,9 @@ def _bare(text: str) -> str:
     return "".join(filter(str.isalnum, text.lower()))
 
 
-def place_to_trim(words: Sequence[TimedWord], stable: int, window: Stretch) -> tuple[int, Stretch] | None:
+def place_to_trim(
+    words: Sequence[TimedWord], stable: int, window: Stretch
+) -> tuple[int, Stretch] | None:
     """Return how many stable tokens can be dropped with their audio, and the gap after them.
 
     Each reading costs as much as its audio, so a long utterance is cut at its last pause. One that

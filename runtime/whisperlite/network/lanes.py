@@ -34,7 +34,7 @@ class Lanes:
 
     def __init__(self, whole: Network, allowed: bool) -> None:
         size = sum(record.bytes for record in whole.manifest.files.values())
-        is_small = size < _LARGEST and {*whole.placement.values()} == {'cpu'}
+        is_small = size < _LARGEST and whole.device == "cpu"
         self.count = 2 if allowed and is_small and whole.threads > 1 else 0
         self._whole, self._path = whole, whole.path.absolute()
         self._halves: dict[int, Network] = {}

@@ -66,7 +66,13 @@ class _Findings:
 class WindowLoop:
     """Give it audio with `timeline.extend`, and take steps. Audio before `position` is done."""
 
-    def __init__(self, recognizer: Recognizer, options: Options, start: int = 0, most_context: int | None = None) -> None:
+    def __init__(
+        self,
+        recognizer: Recognizer,
+        options: Options,
+        start: int = 0,
+        most_context: int | None = None,
+    ) -> None:
         self.timeline, self.position = Timeline(start), start
         self.history, self.tally = History(recognizer, options, most_context), Tally()
         self._recognizer, self._options = recognizer, options

@@ -117,7 +117,10 @@ def _is_not_speech(decoded: Decoded, speech: SpeechMap) -> bool:
     opinion, text = decoded.opinion, decoded.text
     if not (opinion and decoded.screens):
         return False
-    is_doubtful, probability = bool(text and text.is_doubtful), speech.voice_probability(decoded.window)
+    is_doubtful, probability = (
+        bool(text and text.is_doubtful),
+        speech.voice_probability(decoded.window),
+    )
     if probability < th.POSSIBLE:
         return opinion.describes or opinion.no_speech > th.NO_SPEECH or is_doubtful
     if speech.voiced_seconds(decoded.window) >= th.SURE:
@@ -171,4 +174,6 @@ def _is_lost(voice: Stretch, gap: Stretch, window: Stretch, speech: SpeechMap) -
     reach = to_samples(th.WORD_REACH)
     follows_word = gap.start > window.start and voice.start - gap.start < reach
     precedes_word = gap.end < window.end and gap.end - voice.end < reach
-    return speech.voiced_seconds(voice) >= (th.RUNS_ON if follows_word or precedes_word else th.LOST)
+    return speech.voiced_seconds(voice) >= (
+        th.RUNS_ON if follows_word or precedes_word else th.LOST
+    )

@@ -86,10 +86,14 @@ def fit_to_speech(spans: Sequence[Span], speech: SpeechMap) -> list[Span]:
     fitted = []
     for span in _cut(spans, lambda gap: gap.seconds >= th.SEGMENT_PAUSE):
         voices = speech.voices(span.time)
-        spoken = span.spoken if span.words or not voices else Stretch(voices[0].start, voices[-1].end)
+        spoken = (
+            span.spoken if span.words or not voices else Stretch(voices[0].start, voices[-1].end)
+        )
         times = (
             stamp if abs(stamp - heard) <= to_samples(th.TIMESTAMP_ERROR) else padded
-            for stamp, heard, padded in zip(span.time, spoken, spoken.widened(th.WORD_REACH), strict=True)
+            for stamp, heard, padded in zip(
+                span.time, spoken, spoken.widened(th.WORD_REACH), strict=True
+            )
         )
         time = Stretch(*times)
         fitted.append(replace(span, time=time if time.length > 0 else spoken))

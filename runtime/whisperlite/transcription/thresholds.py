@@ -13,9 +13,8 @@ SYLLABLE = 0.2  # seconds for which a sound holds its level, so that a click doe
 SILENT = 2e-5  # level: under one 16-bit step
 STEADY = 2.0  # ratio: noise stays within 6 dB of its floor, and speech does not
 DETECTOR_LEVEL = 0.1
-GAIN_RELEASE = 10.0
-GAIN_RANGE = 0.1
-GAIN_RANGE_RELEASE = 0.7
+GAIN_RELEASE = 3.0
+DETECTOR_MEMORY = 2.0
 FAINT, LOUD = 0.05, 0.2
 UNVOICED = 0.2
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..audio.silero import CONTEXT, Memory, Silero
 from . import thresholds as th
-from .speech_map import FRAME, Floats, SpeechMap, Stretch
+from .speech_map import FRAME, Floats, SpeechMap, Stretch, to_samples
 
 _RUMBLE = 64  # samples; taking their mean away filters out what lies under about 100 Hz
 
@@ -30,7 +30,7 @@ class Timeline:
         self.speech = SpeechMap(start, nothing, nothing)
         self._samples: Samples = nothing
         self._context = np.zeros(CONTEXT, np.float32)
-        self._memory = Memory.empty()
+        self._memory = Memory.empty(to_samples(th.DETECTOR_MEMORY) // FRAME)
         self._gain = SlidingGain()
 
     @classmethod
@@ -71,29 +71,22 @@ class Timeline:
 class SlidingGain:
     """Raises faint audio to the detector's usual level, from the frames so far alone.
 
-    The gain falls at once for a loud sound and recovers quickly, so that a quiet voice beside one
-    is found. It recovers only slowly beyond `GAIN_RANGE`, or every pause would be raised to the
-    level of speech. Nothing is turned down.
+    The gain falls at once for a loud sound and then recovers, so that a quiet voice after one is
+    found. Nothing is turned down.
     """
 
     def __init__(self) -> None:
         self._recent = [0.0, 0.0]
-        self._near = self._far = th.SILENT
+        self._peak = th.SILENT
 
     def __call__(self, levels: Floats) -> Floats:
-        near_decay, far_decay = map(_decay, (th.GAIN_RELEASE, th.GAIN_RANGE_RELEASE))
-        gains = []
+        decay, gains = 10 ** (-th.GAIN_RELEASE / 20 * FRAME / SAMPLE_RATE), []
         for level in levels.tolist():
             held = min(level, *self._recent)  # a click is not held
             self._recent = [self._recent[1], level]
-            self._near = max(held, self._near * near_decay, th.SILENT)
-            self._far = max(held, self._far * far_decay)
-            gains.append(th.DETECTOR_LEVEL / max(level, self._near, th.GAIN_RANGE * self._far))
+            self._peak = max(held, self._peak * decay, th.SILENT)
+            gains.append(th.DETECTOR_LEVEL / max(level, self._peak))
         return np.maximum(np.array(gains, np.float32), 1)
-
-
-def _decay(decibels_a_second: float) -> float:
-    return float(10 ** (-decibels_a_second / 20 * FRAME / SAMPLE_RATE))
 
 
 def _levels(samples: Samples) -> Floats:
