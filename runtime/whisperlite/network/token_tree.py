@@ -34,7 +34,7 @@ class Growth(NamedTuple):
 class TokenTree:
     """A row holds one token, and a mask shows each new token its ancestors.
 
-    So beams and look-ahead decoders share their prefixes, and a rejected draft or a dropped beam is just rows
+    So beams and drafts share their prefixes, and a rejected draft or a dropped beam is just rows
     that get reused.
     """
 

@@ -37,13 +37,14 @@ class TimedWord(NamedTuple):
 
 
 def focus(scores: Floats) -> Floats:
-    """Return each token's attention to each row, as a share of its most, from [heads, tokens, rows].
+    """Return each token's attention to each row over its most, from scores [heads, tokens, rows].
 
-    Standardizing each row over the tokens, as openai/whisper does, times a fifth more words wrongly.
+    Standardizing each row over the tokens, as openai/whisper does, gives worse word times.
     """
     weights = np.exp(scores - scores.max(axis=2, keepdims=True))
     total: Floats = (weights / weights.sum(axis=2, keepdims=True)).sum(axis=0)
-    return total / total.max(axis=1, keepdims=True)
+    total /= total.max(axis=1, keepdims=True)
+    return total
 
 
 def best_path(gain: Floats) -> list[range]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Literal
 
@@ -69,6 +70,7 @@ def decode_window(
     if not isinstance(review(decoded, speech), Accept):
         return None, decoded
 
+    faults = partial(_faults, options, recognizer.ids.eot)
     attempts: list[tuple[Recognition, Text]] = []
     for temperature in options.temperatures:
         earlier = attempts[-1][0].hypotheses[0].tokens if attempts else None
@@ -82,12 +84,11 @@ def decode_window(
             if not isinstance(review(replace(decoded, text=text), speech), Accept):
                 return heard, replace(decoded, text=text)
         attempts.append((heard, text))
-        if text.is_silence or not any(_faults(heard, text, options, recognizer.ids.eot)):
+        if text.is_silence or not any(faults(heard, text)):
             break
     heard, text = attempts[-1]
     if not options.plain and not text.is_silence:
-        eot = recognizer.ids.eot
-        heard, text = min(attempts, key=lambda a: (*_faults(*a, options, eot), -a[1].avg_logprob))
+        heard, text = min(attempts, key=lambda pair: (*faults(*pair), -pair[1].avg_logprob))
     if recognizer.aligns and text.spans and (options.word_timestamps or not options.plain):
         text = _with_words(recognizer, job, state, heard, text)
     return heard, replace(decoded, text=text)
@@ -100,7 +101,7 @@ def _loops_from(job: Job) -> int | None:
     return th.LONE_WORD_TOKENS + round(th.FAST_SPEECH * job.decoded.window.seconds)
 
 
-def _faults(heard: Recognition, text: Text, options: Options, eot: int) -> tuple[bool, bool]:
+def _faults(options: Options, eot: int, heard: Recognition, text: Text) -> tuple[bool, bool]:
     """Return whether the text is too repetitive, and whether it is too unlikely."""
     most, least = options.compression_ratio_threshold, options.logprob_threshold
     said = sum(token < eot for token in heard.hypotheses[0].tokens)

@@ -43,7 +43,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Opening:
-    """What a stream knows of a window's text: stable tokens, their language, and what may follow."""
+    """What a stream knows of a window's text: stable tokens, their language and a draft."""
 
     tokens: Sequence[int] = ()
     language: str | None = None
@@ -226,7 +226,7 @@ class WindowLoop:
         recognizer, options, window = self._recognizer, self._options, decoded.window
         speech, prepared = self.timeline.speech, self._prepare(window)
         voiced, prefix = speech.voiced_seconds(window), opening.tokens
-        # After a sound, or where the model has just stopped, earlier text is what it would repeat.
+        # Over a sound, or in a retry, the model would repeat the earlier text.
         follows = not (is_retry or (decoded.screens and voiced < th.SURE))
         room = recognizer.max_context - (len(prefix) // 2 + 8 if prefix else 0)
         is_decided = options.language or self._seeks or not self._split

@@ -31,9 +31,8 @@ def next_step(speech: SpeechMap, ahead: Stretch, is_last: bool, skips: bool = Tr
         return Step(Stretch(ahead.start, end), end)
 
     pauses = [pause for pause in speech.pauses(ahead) if pause.seconds > th.LONG_PAUSE]
-    if pauses and pauses[0].start - ahead.start < to_samples(th.SYLLABLE):
-        if voices[0].start >= pauses[0].end:
-            return Step(None, pauses[0].widened(-th.MARGIN).end)
+    if pauses and pauses[0].start < min(ahead.start + to_samples(th.SYLLABLE), voices[0].start):
+        return Step(None, pauses[0].widened(-th.MARGIN).end)
     end = _edge_of_long_sound(speech, ahead) or (ahead.end if is_last else _cut(speech, ahead))
     for pause in pauses:
         if pause.start < end <= pause.end:

@@ -170,7 +170,7 @@ def _cover(decoded: Decoded, text: Text, speech: SpeechMap) -> Accept:
 
 
 def _is_lost(voice: Stretch, gap: Stretch, window: Stretch, speech: SpeechMap) -> bool:
-    """A voice that touches a word may be the rest of that word, or an "um", so it must be longer."""
+    """A voice that touches a word may be the rest of it, or an "um", so it must be longer."""
     reach = to_samples(th.WORD_REACH)
     follows_word = gap.start > window.start and voice.start - gap.start < reach
     precedes_word = gap.end < window.end and gap.end - voice.end < reach

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..audio.samples import SAMPLE_RATE
-from ..audio.silero import CHUNK as FRAME
+from ..audio.silero import CHUNK
 from . import thresholds as th
 
 Floats = NDArray[np.float32]
+
+FRAME = CHUNK  # samples
 
 
 def to_samples(seconds: float) -> int:
@@ -132,7 +134,7 @@ class SpeechMap:
         if len(energy) < width:
             return (within.start + within.end) // 2
         best = int(np.convolve(energy, np.ones(width), "valid").argmin())
-        return self.start + (frames.start + best + width // 2) * FRAME
+        return self.start + int(frames.start + best + width // 2) * FRAME
 
     def best_cut(self, within: Stretch) -> int:
         """Return the quietest place in the longest gap between voices, or failing that in all."""
