@@ -24,7 +24,8 @@ def test_the_pages_sound_is_on_the_recordings_clock_and_leaves_out_the_rest():
     copy = read_audio(io.BytesIO(page_sound(WEATHER, Options(start=1.5, end=3))))
     assert len(copy) == pytest.approx(3 * RATE, abs=0.05 * RATE)
     assert np.abs(copy[:RATE]).max() < 1e-4
-    assert np.corrcoef(copy[2 * RATE : 3 * RATE], original[2 * RATE : 3 * RATE])[0, 1] > 0.95
+    place = np.correlate(copy[30000:46000], original[32000:42000]).argmax() + 30000
+    assert place == pytest.approx(32000, abs=0.05 * RATE)  # FFmpeg's versions differ by 33 ms
 
 
 def test_a_page_carries_its_audio_and_a_name_is_never_an_address():

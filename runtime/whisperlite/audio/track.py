@@ -215,7 +215,7 @@ class Track:
         expected = self.expected_seconds or 0.0
         short = self._seconds < expected - _SHORTFALL
         if container.format.name in UNTIMED:  # the length may be a guess, so bytes must lack too
-            short &= 8 * self._packet_bytes < 0.97 * expected * (stream.bit_rate or 0)
+            short &= 8 * self._packet_bytes < 0.97 * expected * (stream.codec_context.bit_rate or 0)
         if short or self._broken:
             total = f" of {format_time(math.ceil(expected))}" if short else ""
             place = f" at {format_time(self._broken[0])}" if self._broken else ""
