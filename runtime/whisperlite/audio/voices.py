@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from .samples import Samples
-from .silero import CHUNK, Silero
+from .silero import CHUNK, CONTEXT, Memory, Silero
 
 _ALONE = 10**0.5  # a channel that is 10 dB over every other one has the sound to itself
 _ECHO = 1  # chunks by which one sound may come earlier or later on another channel
@@ -49,8 +49,8 @@ class VoiceFinder:
             alone &= levels[channel] > _SILENT
             if alone.sum() < _WORD:
                 continue
-            samples = cut[:, :, channel].ravel() * np.float32(_USUAL_LEVEL / levels[channel].max())
-            if (alone & (_voice_probabilities(samples) > _VOICED)).sum() >= _WORD:
+            gain = _USUAL_LEVEL / levels[channel].max()
+            if (alone & (_voice_probabilities(cut[:, :, channel], gain) > _VOICED)).sum() >= _WORD:
                 self._voiced.add(channel)
 
 
@@ -61,8 +61,9 @@ def _stands_out(levels: Samples, channel: int) -> NDArray[np.bool_]:
     return np.asarray(levels[channel] > _ALONE * nearby)
 
 
-def _voice_probabilities(samples: Samples) -> Samples:
-    return np.concatenate(list(_silero().probabilities(samples, _WORD)))
+def _voice_probabilities(chunks: Samples, gain: float) -> Samples:
+    samples, gains = np.pad(chunks.ravel(), (CONTEXT, 0)), np.full(len(chunks), gain, np.float32)
+    return _silero().advance(samples, gains, Memory.empty(2 * len(chunks)))[0]
 
 
 @cache

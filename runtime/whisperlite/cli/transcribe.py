@@ -22,9 +22,9 @@ from ..documents.sound import page_sound
 from ..errors import AudioError, OptionError
 from ..model import Model
 from ..network.devices import DEVICES
-from ..network.interpreter import thread_count
 from ..network.turns import stop_if_set
 from ..options import Options
+from ..transcription.recognizer import SplitRecognizer
 from ..writers import SUBTITLES, Layout, Writer, write
 from . import report
 from .arguments import add_fields, add_model, given_fields, standard_input
@@ -115,17 +115,23 @@ def _work(
     folder: OutputFolder | None,
     todo: list[tuple[Job, Outputs]],
 ) -> Counter[str]:
-    """Transcribes as many files at a time as there are threads, and counts the outcomes."""
+    """Transcribes the files, and counts the outcomes."""
     commands = read_commands(args)
     model = load(args.model, args.threads, args.draft, device=args.device)
     # Only the main thread can be interrupted while it waits for a pipe.
     has_pipe = any(job.is_pipe for job, _ in todo)
-    workers = 1 if has_pipe else min(thread_count(args.threads), len(todo))
+    workers = 1 if has_pipe else min(_files_at_once(model), len(todo))
     with closing(Progress([job.source for job, _ in todo])) as progress:
         shared = _Run(args, model, commands, layout, folder, progress, len(todo))
         tasks = (partial(_do, shared, index, *task) for index, task in enumerate(todo))
         run_in_order(tasks, workers, shared.cancel)
     return shared.tally
+
+
+def _files_at_once(model: Model) -> int:
+    """One for each lane of the network. More would only take turns, and swap their caches."""
+    recognizer = model._recognizer
+    return max(1, recognizer.lanes.count) if isinstance(recognizer, SplitRecognizer) else 1
 
 
 @dataclass(frozen=True)
