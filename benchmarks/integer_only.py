@@ -1,81 +1,61 @@
-"""How far int16 activations in every op take a static 10 s export, with int8 weights.
+"""Where an int16x8 encoder departs from its float graph, tensor by tensor.
 
-Inputs and outputs stay float, so this is the best case for an integer-only export.
+Prints each op whose result is further from the float one than any before it.
 """
 
 from __future__ import annotations
 
-import shutil
+import argparse
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from ai_edge_quantizer import qtyping, quantizer
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from numpy.typing import NDArray
 
-import whisperlite
-from whisperlite.audio.samples import SAMPLE_RATE
-from whisperlite.bundle import DECODER, ENCODER, Bundle, open_bundle, write_manifest
-from whisperlite.bundle.contents import read_contents
-from whisperlite.evaluation import evaluate
-from whisperlite.evaluation.clips import load_clips
-from whisperlite.network.interpreter import Signature
-from whisperlite.network.network import Network
-from whisperlite.transcription.recognizer import SplitRecognizer
-from workspace import SPEECH, THREADS, arguments, bundle, clips, spaced
-
-_LENGTH = 10 * SAMPLE_RATE
-_OPTIONS = whisperlite.Options(temperature=0, timestamps=False, max_new_tokens=60)
-_SIGNATURES = {
-    "input_features": "encode_1000",
-    "tokens": "decode_1000",
-    "logits": "logits",
-    "cross_keys_0": "project_1000",
-}
+from whisperlite import read_audio
+from whisperlite.audio.features import HOP, LogMel
+from whisperlite.bundle import ENCODER, open_bundle
+from whisperlite_export.checkpoint import Checkpoint
+from whisperlite_export.writer import write_observed
 
 
-def real_inputs(source: Bundle) -> dict[str, list[dict[str, Any]]]:
-    """What each signature is given while calibration speech is transcribed."""
-    seen: dict[str, list[dict[str, Any]]] = defaultdict(list)
-
-    def record(graph: Signature) -> None:
-        name = next(v for k, v in _SIGNATURES.items() if k in graph.inputs or k in graph.outputs)
-        inputs = {key: graph.read(key) for key in graph.inputs}
-        if "mask" in inputs:  # -1e9 would take all of int16's range; quantizing saturates it
-            inputs["mask"] = inputs["mask"].clip(-60)
-        seen[name].append(inputs)
-
-    model = whisperlite.Model(SplitRecognizer(Network(source, THREADS, record)))
-    for clip in spaced(load_clips(SPEECH / "librispeech", match="train-clean"), 4):
-        model.transcribe(clip.read()[:_LENGTH], **vars(_OPTIONS))
-    return seen
-
-
-def quantize(file: Path, inputs: dict[str, list[dict[str, Any]]]) -> None:
-    tool = quantizer.Quantizer(file.read_bytes())
-    tool.add_static_config(".*", qtyping.TFLOperationName.ALL_SUPPORTED, 16, 8)
-    for edge in (qtyping.TFLOperationName.INPUT, qtyping.TFLOperationName.OUTPUT):
-        tool.update_quantization_recipe(".*", edge, algorithm_key="no_quantize")
-    data = {name: inputs[name] for name in read_contents(file).signatures}
-    ranges = tool.calibrate(data, num_threads=THREADS)
-    file.write_bytes(tool.quantize(ranges, enable_progress_report=False).quantized_model)
+def results(path: Path, features: NDArray[np.float32]) -> list[tuple[str, NDArray[Any]]]:
+    """Return each op's name and its first result, as real numbers."""
+    model = Interpreter(
+        str(path),
+        experimental_preserve_all_tensors=True,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    )
+    model.allocate_tensors()
+    scales = {d["index"]: d["quantization"][0] or 1 for d in model.get_tensor_details()}
+    (given,) = model.get_input_details()
+    stored = features[None] / scales[given["index"]]
+    model.set_tensor(given["index"], stored.astype(given["dtype"]))
+    model.invoke()
+    outputs = [(op["op_name"], op["outputs"][0]) for op in model._get_ops_details()]
+    return [(name, model.get_tensor(i).astype(np.float32) * scales[i]) for name, i in outputs]
 
 
 def main() -> None:
-    args = arguments(__doc__, "tiny").parse_args()
-    source = open_bundle(bundle(args.models[0], "--precision", "float32", "--seconds", "10"))
-    inputs = real_inputs(source)
-    short = [clip for clip in clips("librispeech", "test-other") if len(clip.read()) <= _LENGTH]
-    for name in (None, DECODER, ENCODER):
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(shutil.copytree(source.path, Path(scratch, "bundle")))
-            if name:
-                quantize(folder / name, inputs)
-            write_manifest(folder, source.manifest)
-            found = evaluate(whisperlite.load(folder, THREADS), spaced(short, args.limit), _OPTIONS)
-            left = dict(read_contents(folder / name).float_ops) if name else "all"
-            rate = f"WER {found.rates[0].rate:.1f} %, {found.seconds:.0f} s"
-            print(f"int16 in {name}: {rate}, float ops: {left}", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle", help="an int16x8 export")
+    parser.add_argument("audio")
+    args = parser.parse_args()
+    bundle = open_bundle(args.bundle)
+    frames = bundle.manifest.windows[0].frames
+    features = LogMel(bundle.read_vocabulary()[0])(read_audio(args.audio)[: frames * HOP], frames)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_observed(Checkpoint.of(bundle.manifest), Path(scratch), bundle.manifest)
+        exact = results(Path(scratch, ENCODER), features)
+    worst, pairs = 0.0, zip(results(bundle.path / ENCODER, features), exact, strict=False)
+    for index, ((name, ours), (_, theirs)) in enumerate(pairs):
+        error = float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+        if error > 1.2 * worst:
+            worst, peak = error, np.abs(theirs).max()
+            print(f"op {index} {name} {list(ours.shape)}: error {error:.2%}, peak {peak:.3g}")
+    print(f"hidden states: error {error:.2%}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The range of every layer's activations while the model really transcribes."""
+"""Measuring a checkpoint on speech, for the precisions and options that need it."""
 
 from __future__ import annotations
 
@@ -11,22 +11,28 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from whisperlite.audio.features import N_SAMPLES
 from whisperlite.audio.samples import SAMPLE_RATE, Samples
+from whisperlite.bundle import Manifest
 from whisperlite.errors import AudioError, DataError
 from whisperlite.evaluation.clips import load_clips
 from whisperlite.network.interpreter import Signature, thread_count
 from whisperlite.network.network import Network
 
+from . import low_rank
 from .checkpoint import Checkpoint
 from .greedy import decode_greedily, likeliest_language
 from .options import ExportOptions
 from .whisper.calibrated import Statistics
-from .writer import write_observed
+from .whisper.dense import Subspace
+from .writer import Calibration, write_observed
 
 _ENOUGH = 600  # seconds of speech: base diverges over twice as far after 360 as after 710
+_ENOUGH_CLIPS = 8  # for int16x8, so that each mode of decoding comes up
+_ENOUGH_TO_FIT = 60  # seconds, which give turbo a few rows for each of its channels
 _RELEVANT = 12.0  # logits further than this below a step's best do not matter
 _log = logging.getLogger("whisperlite")
 
@@ -36,9 +42,7 @@ class _Ranges(dict[str, Statistics]):
         self._logits = f"{head}:out"
 
     def observe(self, graph: Signature) -> None:
-        for name in graph.outputs:
-            if ":" not in name:
-                continue
+        for name in graph.observed:
             found = Statistics.of(graph[name])
             if name == self._logits:  # one range for all: most tokens never come up here
                 best = graph[name].max(axis=1)
@@ -47,6 +51,13 @@ class _Ranges(dict[str, Statistics]):
                 )
                 found = replace(found, low=low, high=high)
             self[name] = self[name] + found if name in self else found
+
+
+class _Peaks(dict[str, NDArray[np.float32]]):
+    def observe(self, graph: Signature) -> None:
+        (name,) = graph.observed
+        key = name.partition(":")[0]
+        self[key] = np.maximum(graph[name][0], self.get(key, 0))
 
 
 def read_speech(options: ExportOptions) -> list[Samples]:
@@ -75,19 +86,40 @@ def read_speech(options: ExportOptions) -> list[Samples]:
     return speech
 
 
-def calibrate(source: Checkpoint, options: ExportOptions, folder: Path) -> dict[str, Statistics]:
-    """Return the statistics of each dense layer's input and output. `folder` is for scratch."""
-    speech, ranges = read_speech(options), _Ranges(source.head_name)
+def calibrate(
+    source: Checkpoint, speech: Sequence[Samples], folder: Path, planned: Manifest
+) -> Calibration:
+    """Measure what the `planned` bundle needs. `folder` is for scratch."""
+    if planned.low_rank:
+        return Calibration(subspaces=_fit_subspaces(source, speech, planned, planned.low_rank))
+    ranges, peaks = _Ranges(source.head_name), _Peaks()
+    observe = peaks.observe if planned.precision == "int16x8" else ranges.observe
     _log.info("calibrating on %d clips", len(speech))
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        observed = write_observed(source, Path(scratch), options.language)
-        network = Network(observed, thread_count(None), ranges.observe)
+        network = Network(
+            write_observed(source, Path(scratch), planned), thread_count(None), observe
+        )
         spoken = sum(_transcribe(network, speech)) / SAMPLE_RATE
     if not spoken:
         raise DataError(f"none of the {len(speech)} calibration clips is usable (no speech)")
-    if spoken < _ENOUGH:
+    if ranges and spoken < _ENOUGH:
         _log.warning("%.0f s of speech is too little to calibrate on; give ten minutes", spoken)
-    return ranges
+    if peaks and len(speech) < _ENOUGH_CLIPS:
+        _log.warning("%d clips are too few to calibrate on; give %d", len(speech), _ENOUGH_CLIPS)
+    return Calibration(ranges, peaks)
+
+
+def _fit_subspaces(
+    source: Checkpoint, speech: Sequence[Samples], planned: Manifest, share: float
+) -> dict[str, Subspace]:
+    parts = low_rank.excerpts(speech, planned.pooling)
+    seconds = sum(map(len, parts)) / SAMPLE_RATE
+    _log.info("fitting low-rank layers to %.0f s of %d clips", seconds, len(parts))
+    if seconds < _ENOUGH_TO_FIT:
+        _log.warning("%.0f s of speech is too little to fit layers to; give more clips", seconds)
+    with tqdm(total=source.dims.n_audio_layer, unit="layer", leave=False, disable=None) as bar:
+        spectra = low_rank.measure_spectra(source, parts, planned.pooling, bar.update)
+    return low_rank.choose_subspaces(spectra, share)
 
 
 def _transcribe(network: Network, speech: Sequence[Samples]) -> Iterator[int]:
@@ -98,12 +130,12 @@ def _transcribe(network: Network, speech: Sequence[Samples]) -> Iterator[int]:
     manifest, ids, text = network.manifest, network.manifest.tokens, list[int]()
     bar = tqdm(speech, "calibrating", unit="clip", leave=False, disable=None)
     for index, samples in enumerate(bar):
+        samples = samples[: network.encoder.max_samples]
         state = network.listen(samples, fit=index % 8 != 1)
         language = manifest.language or likeliest_language(state, ids)
         timestamps = index % 2 == 0 and "timestamps" not in manifest.untrained
         context = [ids.sot_prev, *text] if index % 4 == 2 else []
         prompt = [*context, *ids.start(language, manifest.task, timestamps)]
         text = [token for token in decode_greedily(state, manifest, prompt)[0] if token < ids.eot]
-        del state  # or the next clip would save its caches, which observed graphs cannot
         if text:
             yield len(samples)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from whisperlite.bundle import Bundle, Manifest, write_manifest
+from whisperlite.bundle import Bundle, Manifest, Pooling, write_manifest
 from whisperlite.bundle.contents import read_contents
 from whisperlite.bundle.manifest import Kind
 from whisperlite.bundle.pooling import POOLING
@@ -16,7 +16,7 @@ from .origins import remember
 from .whisper.encoder import static_window
 
 
-def describe(source: Checkpoint, options: ExportOptions) -> Manifest:
+def describe(source: Checkpoint, options: ExportOptions, rule: Pooling = POOLING) -> Manifest:
     kind = _kind(options)
     # A static graph is for TFLite 2.14 or a GPU delegate, which have no int8 products or int4 head.
     resizes = kind == "elastic" or (options.fits_itself and options.target == "litert")
@@ -33,10 +33,11 @@ def describe(source: Checkpoint, options: ExportOptions) -> Manifest:
         head="screened" if compact else "plain",
         audio_cache="int8" if compact else "float32",
         audio_bias="per-token" if kind == "elastic" else "shared",
+        low_rank=options.low_rank,
         fits_itself=options.fits_itself,
-        pooling=POOLING,
-        static_windows=[static_window(frames, POOLING) for frames in options.frames],
-        encoder_windows=[static_window(frames, POOLING) for frames in options.encoder_frames],
+        pooling=rule,
+        static_windows=[static_window(frames, rule) for frames in options.frames],
+        encoder_windows=[static_window(frames, rule) for frames in options.encoder_frames],
         dims=source.dims,
         tokens=source.vocabulary.ids,
         language=options.language or source.habits.language,

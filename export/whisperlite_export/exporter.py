@@ -7,18 +7,20 @@ import os
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib import util
 from pathlib import Path
 from typing import Concatenate, ParamSpec
 
 from whisperlite.text.languages import NAMES, check_languages
 
-from .calibration import calibrate
+from .calibration import calibrate, read_speech
 from .checkpoint import Checkpoint
 from .errors import ExportError
 from .options import TFLITE_2_14, ExportOptions, Location
+from .pooling_choice import CHECK_CLIP
 from .staging import check_destination, staged
-from .verification import CHECK_CLIP, compare
+from .verification import compare
 from .writer import write_bundle
 
 P = ParamSpec("P")
@@ -46,12 +48,13 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
     check_languages(source.vocabulary.ids.languages, options.language, (), "transcribe")
     if source.habits.language and not options.language:
         _log.info("the checkpoint's language, %s, is the bundle's", NAMES[source.habits.language])
+    speech = read_speech(options) if options.calibration else []
 
     with staged(destination, options.overwrite) as folder:
-        ranges = calibrate(source, options, folder) if options.calibration else None
-        bundle = write_bundle(source, folder, options, ranges=ranges)
+        measure = partial(calibrate, source, speech, folder) if speech else None
+        bundle = write_bundle(source, folder, options, calibrate=measure)
         if options.verify and not all(map(util.find_spec, _REFERENCE_PACKAGES)):
-            warn_unchecked(os.fspath(output))
+            _warn_unchecked(os.fspath(output))
         elif options.verify and source.has_weights:
             _log.info("comparing with TensorFlow Whisper")
             result = compare(bundle, source, [CHECK_CLIP])
@@ -73,11 +76,7 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
     return destination
 
 
-def export_unchecked(checkpoint: Location, folder: Path) -> None:
-    write_bundle(Checkpoint(checkpoint), folder, progress=lambda *_: None)
-
-
-def warn_unchecked(name: str) -> None:
+def _warn_unchecked(name: str) -> None:
     _log.warning(
         "%s was exported but not checked against TensorFlow; to check it, install the `export` "
         "extra and run `whisperlite verify %s`",

@@ -25,7 +25,10 @@ class ExportOptions:
     """The keyword arguments of `export`, and the flags of `whisperlite export`."""
 
     precision: Precision = option(
-        "int8", "how weights are stored", str, choices=("int8", "float32", "full-int8", "int4")
+        "int8",
+        "how weights are stored",
+        str,
+        choices=("int8", "float32", "full-int8", "int4", "int16x8"),
     )
     target: Target | None = option(
         None,
@@ -37,8 +40,16 @@ class ExportOptions:
         "cpu", "gpu: a static encoder that is safe in half precision", str, choices=("cpu", "gpu")
     )
     seconds: float | None = option(None, "one static window of this length", float, low=1, high=30)
+    pooling: str = option(
+        "auto", "of the padding: auto measures the checkpoint if the standard rule is too far off",
+        str, choices=("auto", "standard", "measured"),
+    )  # fmt: skip
+    low_rank: float | None = option(
+        None, "keep this share of the encoder's dense weights, fitted to --calibration", float,
+        low=0.1, high=0.95, metavar="SHARE",
+    )  # fmt: skip
     calibration: Location | None = option(
-        None, "for full-int8: a folder of audio or a dataset NAME[:CONFIG]", Path, metavar="DATA"
+        None, "speech to calibrate on: a folder or a dataset NAME[:CONFIG]", Path, metavar="DATA"
     )
     calibration_split: str | None = option(None, "a dataset's split (default: train)", str)
     calibration_clips: int = option(64, "the most clips to calibrate on", int, low=1)
@@ -89,6 +100,12 @@ class ExportOptions:
         return self.window == "fit" or self.input == "audio"
 
     @property
+    def pools(self) -> bool:
+        """Whether any window of the export's encoder is fitted."""
+        only_full = self.frames == [N_FRAMES] and not self.fits_itself
+        return not (only_full or self.student)
+
+    @property
     def student(self) -> bool:
         return self.decoder_only or bool(self.decoder_layers)
 
@@ -97,7 +114,7 @@ class ExportOptions:
         """The lengths of the static windows; none if the graphs are elastic."""
         if self.seconds is not None:
             return [2 * round(self.seconds * 50)]
-        if self.single_file or self.onnx:
+        if self.single_file or self.onnx or self.precision == "int16x8":
             return [N_FRAMES]
         return _STATIC_FRAMES if self.target == TFLITE_2_14 else []
 
@@ -107,7 +124,7 @@ class ExportOptions:
         return _GPU_FRAMES if self.device == "gpu" and not self.frames else []
 
     def _conflicts(self) -> list[tuple[object, str]]:
-        one, calibrated = self.single_file, self.precision == "full-int8"
+        one, calibrated = self.single_file, self.precision in ("full-int8", "int16x8")
         plain, foreign = self.precision in ("int8", "float32"), self.graph == "transformers"
         reshaped = self.seconds is not None or self.student
         return [
@@ -139,9 +156,28 @@ class ExportOptions:
                 "--device gpu is for a whole split bundle in int8 or float32; ask for that",
             ),
             (one and self.student, "a student is a split bundle; leave --single-file out"),
-            (calibrated and not self.calibration, "full-int8 needs speech; add --calibration DATA"),
-            (self.calibration and not calibrated, "--calibration needs --precision full-int8"),
+            (
+                calibrated and not self.calibration,
+                f"{self.precision} needs speech; add --calibration DATA",
+            ),
+            (
+                self.low_rank and not self.calibration,
+                "--low-rank needs speech; add --calibration DATA",
+            ),
+            (
+                self.low_rank
+                and (not plain or foreign or self.saved_model or self.student or self.onnx),
+                "--low-rank is for an encoder of ours in int8 or float32; ask for that",
+            ),
+            (
+                self.calibration and not (calibrated or self.low_rank),
+                "--calibration needs --precision full-int8 or int16x8, or --low-rank",
+            ),
             (calibrated and self.student, "a student cannot be calibrated alone; use int8"),
+            (
+                self.precision == "int16x8" and self.target == TFLITE_2_14,
+                "TFLite 2.14 lacks some int16 ops; use --target litert, or full-int8",
+            ),
             (
                 self.precision == "int4" and self.target == TFLITE_2_14,
                 "TFLite 2.14 has no blockwise int4; use --target litert, or int8",

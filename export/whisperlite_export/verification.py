@@ -26,8 +26,7 @@ from whisperlite.network.network import Network
 from .checkpoint import Checkpoint, Floats
 from .greedy import decode_greedily, likeliest_language
 from .options import Location
-
-CHECK_CLIP = Path(__file__).with_name("synthetic-check.mp3")
+from .pooling_choice import CHECK_CLIP
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,10 @@ TOLERANCES = {
     "float32": Differences(1e-4, 1e-3, 1e-3, 0.01, 2.0),
     "int8": Differences(1e-4, 0.25, 0.35, 2.0, 3.0),
     "full-int8": Differences(1e-4, 0.5, 1.0, 6.0, 6.0),
+    "int16x8": Differences(1e-4, 0.25, 0.35, 2.0, 3.0),
     "int4": Differences(1e-4, 0.5, 1.0, 6.0, 6.0),
 }
-_POOLED = TOLERANCES["int4"]  # a short window is an approximation in any precision
+_APPROXIMATE = TOLERANCES["int4"]  # a short window or a low rank, in any precision
 _SCREENED = replace(TOLERANCES["int8"], logits=0.45)  # screening alone gives `logits` 0.25
 
 
@@ -108,7 +108,7 @@ def verify(
     `device` is as for `load`.
     """
     check_device(device)
-    opened = open_bundle(find_bundle(bundle), recheck=True)
+    opened = open_bundle(find_bundle(bundle, device), recheck=True)
     source = Checkpoint.of(opened.manifest, checkpoint)
     return compare(opened, source, audio or [CHECK_CLIP], device)
 
@@ -121,8 +121,8 @@ def compare(
     clips = [(Path(path).name, read_audio(path)[:length].copy()) for path in audio]
     checker = _Checker(bundle, checkpoint, device)
     checks = tuple(checker.check(*clip) for clip in tqdm(clips, leave=False, disable=None))
-    if length < N_SAMPLES:
-        return Verification(checks, _POOLED)
+    if length < N_SAMPLES or manifest.low_rank:
+        return Verification(checks, _APPROXIMATE)
     if device == "gpu" and manifest.precision == "float32":  # a GPU rounds to half precision
         return Verification(checks, TOLERANCES["int8"])
     if manifest.fits_itself:  # its `margin` is that of a fitted window

@@ -10,31 +10,35 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from whisperlite.audio.features import N_FRAMES
-from whisperlite.bundle import DECODER, ENCODER, Bundle, Manifest
-from whisperlite.bundle.manifest import MANIFEST_ENTRY, VOCABULARY_ENTRY
+from whisperlite.bundle import DECODER, ENCODER, Bundle, Manifest, Pooling
+from whisperlite.bundle.manifest import LICENCE_ENTRY, MANIFEST_ENTRY, VOCABULARY_ENTRY
+from whisperlite.bundle.pooling import POOLING
 
 from .checkpoint import Checkpoint
 from .description import describe, seal
 from .fitted.audio_file import audio_graphs
+from .fitted.detector import licence_notice
 from .fitted.drop_in import drop_in_graphs
 from .fitted.spelling import Speller
-from .graph import flatbuffer
+from .graph import flatbuffer, integer
 from .graph.ir import constant
 from .onnx import convert_onnx
 from .options import TFLITE_2_14, ExportOptions
+from .pooling_choice import choose_pooling
 from .quantizer import quantize_weights
 from .staging import SAVED_MODEL
 from .whisper.calibrated import Statistics
 from .whisper.decoder import decoder_graphs
-from .whisper.dense import INT4_SCOPE
+from .whisper.dense import INT4_SCOPE, Subspace
 from .whisper.encoder import encoder_graphs
 from .whisper.generate import generate_graphs
 from .whisper.layers import Layers
@@ -42,7 +46,17 @@ from .whisper.layers import Layers
 Progress = Callable[[str, int, int], object]  # the step's name, weights done, and their total
 
 _INT4_BLOCK = 32
+_PARTS = {ENCODER: encoder_graphs, DECODER: decoder_graphs}
 _log = logging.getLogger("whisperlite")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What was measured on speech: for full-int8, for int16x8, or for a low-rank encoder."""
+
+    ranges: Mapping[str, Statistics] = field(default_factory=dict)
+    peaks: integer.Peaks = field(default_factory=dict)
+    subspaces: Mapping[str, Subspace] = field(default_factory=dict)
 
 
 def write_bundle(
@@ -50,38 +64,58 @@ def write_bundle(
     folder: Path,
     options: ExportOptions | None = None,
     progress: Progress | None = None,
-    ranges: Mapping[str, Statistics] | None = None,
+    calibrate: Callable[[Manifest], Calibration] | None = None,
 ) -> Bundle:
-    """Fill the empty `folder` with a bundle, unchecked.
-
-    Steps are logged, unless `progress` is given. `ranges` are those of a calibration.
-    """
+    """Fill the empty `folder` with a bundle, unchecked. Without `progress`, steps are logged."""
     options = options or ExportOptions()
     begin = partial(_begin_step, source, progress)
-    manifest = describe(source, options)
+    manifest = describe(source, options, _pooling(source, options, progress))
     if options.onnx:
         convert_onnx(Path(options.onnx), os.fspath(options.onnx2tf), manifest, folder)
         encoder_id = source.encoder_id() if source.has_weights else None
         return seal(source, folder, replace(manifest, encoder_id=encoder_id))
     teacher = source if source.has_encoder or not options.teacher else Checkpoint(options.teacher)
     manifest = replace(manifest, encoder_id=teacher.encoder_id())
+    found = calibrate(manifest) if calibrate else Calibration()
+    make_layers = partial(Layers, source, manifest, found.ranges, subspaces=found.subspaces)
     if options.single_file:
         begin(f"writing {one_file_name(manifest)}", "")
-        _write_one_file(source, manifest, options, folder)
+        _write_one_file(make_layers(), options, folder)
     else:
         has_encoder = source.has_encoder and not options.student
         for name in (ENCODER, DECODER) if has_encoder else (DECODER,):
             begin(f"writing {name} ({manifest.precision})", name.removesuffix("tflite"))
-            _write_part(Layers(source, manifest, ranges or {}), folder / name)
+            _write_part(make_layers(), folder / name, found.peaks)
     return seal(source, folder, manifest)
 
 
-def write_observed(source: Checkpoint, folder: Path, language: str | None) -> Bundle:
-    """Write a float32 bundle whose graphs also output every dense layer's activations."""
-    manifest = describe(source, ExportOptions(precision="float32", language=language))
-    for name in (ENCODER, DECODER):
-        _write_part(Layers(source, manifest, observed=True), folder / name)
+def write_observed(source: Checkpoint, folder: Path, planned: Manifest) -> Bundle:
+    """Write a float bundle whose graphs also output what the `planned` one's calibration needs."""
+    if planned.precision == "int16x8":
+        for name, graphs in _PARTS.items():
+            observed = map(integer.output_peaks, graphs(Layers(source, planned)))
+            flatbuffer.write(folder / name, list(observed))
+        return seal(source, folder, planned)
+    options = ExportOptions(precision="float32", language=planned.language)
+    manifest = describe(source, options, planned.pooling)
+    for name, graphs in _PARTS.items():
+        flatbuffer.write(folder / name, graphs(Layers(source, manifest, observed=True)))
     return seal(source, folder, manifest)
+
+
+def _pooling(source: Checkpoint, options: ExportOptions, progress: Progress | None) -> Pooling:
+    if options.pooling == "standard" or not (options.pools and source.has_encoder):
+        return POOLING
+    step, depth, layers = "measuring the fitted window", source.dims.n_audio_layer, count()
+    if progress is None:
+        _log.info("%s", step)
+
+    def on_layer() -> None:
+        passes, done = divmod(next(layers), depth)
+        if progress:
+            progress(f"{step}, pass {passes + 1}", done + 1, depth)
+
+    return choose_pooling(source, options.pooling == "auto", on_layer)
 
 
 def _begin_step(source: Checkpoint, progress: Progress | None, step: str, prefix: str) -> None:
@@ -99,18 +133,17 @@ def _begin_step(source: Checkpoint, progress: Progress | None, step: str, prefix
     source.on_read = note
 
 
-def _write_part(layers: Layers, path: Path) -> None:
+def _write_part(layers: Layers, path: Path, peaks: integer.Peaks) -> None:
     """Write the encoder or the decoder. With `layers` of its own, only its weights are held."""
-    precision = layers.precision
-    flatbuffer.write(path, (encoder_graphs if path.name == ENCODER else decoder_graphs)(layers))
-    del layers
+    precision, graphs = layers.precision, _PARTS[path.name](layers)
+    flatbuffer.write(path, integer.to_integers(graphs, peaks) if peaks else graphs)
+    del layers, graphs
     if precision == "int4":
         quantize_weights(path, "FULLY_CONNECTED", INT4_SCOPE, bits=4, block=_INT4_BLOCK)
 
 
-def _write_one_file(
-    source: Checkpoint, manifest: Manifest, options: ExportOptions, folder: Path
-) -> None:
+def _write_one_file(layers: Layers, options: ExportOptions, folder: Path) -> None:
+    source, manifest = layers.checkpoint, layers.manifest
     path = folder / one_file_name(manifest)
     if options.graph == "transformers":
         from .wrapped_generate import convert_generate
@@ -119,9 +152,9 @@ def _write_one_file(
             source, manifest, path, folder / SAVED_MODEL if options.saved_model else None
         )
         return
-    window, layers = manifest.static_windows[0], Layers(source, manifest)
+    window = manifest.static_windows[0]
     if manifest.kind == "audio-file":
-        _write_audio_file(layers, path)
+        _write_audio_file(layers, options.hotwords, path)
         return
     if manifest.fits_itself:
         flatbuffer.write(path, drop_in_graphs(layers))
@@ -135,12 +168,15 @@ def _write_one_file(
         write(folder / SAVED_MODEL, generate_graphs(exact, window))
 
 
-def _write_audio_file(layers: Layers, path: Path) -> None:
+def _write_audio_file(layers: Layers, hotwords: Sequence[str], path: Path) -> None:
     vocabulary, manifest = layers.checkpoint.vocabulary, layers.manifest
     speller = Speller(vocabulary.packed(), vocabulary.pieces, manifest.dims.n_vocab)
-    description = constant(np.frombuffer(json.dumps(asdict(manifest)).encode(), np.uint8))
-    metadata = {MANIFEST_ENTRY: description, VOCABULARY_ENTRY: speller.table}
-    flatbuffer.write(path, audio_graphs(layers, speller), metadata)
+    texts = {MANIFEST_ENTRY: json.dumps(asdict(manifest)), LICENCE_ENTRY: licence_notice()}
+    metadata = {
+        key: constant(np.frombuffer(text.encode(), np.uint8)) for key, text in texts.items()
+    }
+    metadata[VOCABULARY_ENTRY] = speller.table
+    flatbuffer.write(path, audio_graphs(layers, speller, hotwords), metadata)
 
 
 def one_file_name(manifest: Manifest) -> str:

@@ -32,7 +32,9 @@ def test_float32_has_the_references_tokens_on_the_samples(bundle):
 
 
 def test_the_check_covers_the_fitted_window(bundle, monkeypatch):
-    monkeypatch.setattr(pooling, "pool", lambda table, sizes: table[::-1][: len(sizes)].copy())
+    monkeypatch.setattr(
+        pooling, "pool", lambda table, sizes, rule: table[::-1][: len(sizes)].copy()
+    )
     (failure,) = verify(bundle()).failures
     assert failure.startswith("fitted")
 

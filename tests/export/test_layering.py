@@ -14,11 +14,11 @@ FORMAT = (
     "whisperlite.bundle", "whisperlite.errors", "whisperlite.text.languages",
     "whisperlite.audio.features", "whisperlite.audio.samples", "whisperlite.native_logs",
 )  # fmt: skip
-# Declarations that both packages share: how an option is stated, and what a size's name means.
+# What both packages share: how an option is stated, the names of the sizes, and Silero's weights.
 SHARED = (
-    "whisperlite.options.option", "whisperlite.options.check_fields", "whisperlite.catalog.names",
-    "whisperlite.hub",
-    "whisperlite.WhisperliteError", "whisperlite.network.interpreter.quiet_native_logs",
+    "whisperlite.options.option", "whisperlite.options.check_fields",
+    "whisperlite.hub", "whisperlite.audio.silero.read_weights",
+
 )  # fmt: skip
 
 

@@ -140,6 +140,7 @@ def test_a_trainers_folder_finds_its_tokenizer(tmp_path):
     tokenizer = copy.files.pop("tokenizer.json")
     assert Checkpoint(copy.save(tmp_path / "checkpoint-500", None)).vocabulary.ids.eot == 50257
     del copy.config["_name_or_path"]
+    copy.config["eos_token_id"] = 7  # so that it is not taken for a stock vocabulary
     folder = copy.save(tmp_path / "checkpoint-500", None)
     with pytest.raises(ExportError, match="--tokenizer"):
         Checkpoint(folder)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,6 +25,19 @@ def test_a_short_clip_spends_its_spare_rows_on_shorter_runs(speech_rows):
     sizes = pooling.row_sizes(speech_rows, pooling.POOLING)
     assert len(sizes) <= 256
     assert sizes.max() < 16
+
+
+@given(st.integers(1, 1500), st.sets(st.integers(1, 1499), max_size=30))
+def test_measured_runs_keep_their_edges_beyond_the_speech(speech_rows, cuts):
+    runs = np.diff([0, *sorted(cuts), 1500]).tolist()
+    rule = replace(pooling.POOLING, margin=8, runs=runs, ramp=[2, 4])
+    sizes = pooling.row_sizes(speech_rows, rule)
+    assert sizes.sum() == 1500
+    assert sizes.min() >= 1
+    assert (sizes[: speech_rows + 8] == 1).all()
+    assert {cut for cut in cuts if cut > speech_rows + 14} <= set(sizes.cumsum())
+    taken = pooling.pool(np.arange(1500, dtype=np.float32)[:, None], sizes, rule)[:, 0]
+    np.testing.assert_array_equal(taken, np.floor(sizes.cumsum() - (sizes + 1) / 2 + 0.5))
 
 
 def test_fit_hears_the_same_words_on_far_fewer_rows(model):
@@ -58,7 +73,7 @@ def test_a_loop_is_decoded_again_on_the_full_window(exact, monkeypatch):
     full = exact.transcribe(LIGHTS, window="full", **options)
     # Cutting the padding off, where pooling would keep it, makes Whisper loop.
     monkeypatch.setattr(pooling, "row_sizes", lambda rows, rule: np.ones(rows, np.int64))
-    monkeypatch.setattr(pooling, "pool", lambda table, sizes: table[: len(sizes)])
+    monkeypatch.setattr(pooling, "pool", lambda table, sizes, rule: table[: len(sizes)])
     retried = exact.transcribe(LIGHTS, **options)
     assert retried.windows[0].audio_rows == 1500
     assert tokens(retried) == tokens(full)

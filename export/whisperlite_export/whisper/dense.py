@@ -5,8 +5,11 @@ Weights are [outputs, inputs] or, for a convolution, [outputs, 1, width, inputs]
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import ml_dtypes
 import numpy as np
+from numpy.typing import NDArray
 
 from ..checkpoint import Floats
 from ..graph.ir import UNSCALED, Graph, Operand, Quantization, Tensor, as_tensor, constant
@@ -21,6 +24,25 @@ def _in_steps(weight: Floats, steps: float) -> tuple[Floats, Floats]:
     peak = np.abs(weight).max(axis=tuple(range(1, weight.ndim)), keepdims=True)
     scale = (np.where(peak > 1e-12, peak, 1) / steps).astype(np.float32)
     return weight / scale, scale.reshape(-1)
+
+
+class Subspace(NamedTuple):
+    """Where a layer's outputs lie, around the output for its mean input."""
+
+    basis: NDArray[np.float16]  # [outputs, rank], orthonormal
+    mean_input: Floats
+
+    def factors(self, weight: Floats, bias: Floats) -> list[tuple[Floats, Floats]]:
+        """Return the weights and biases of two layers that together approximate this one.
+
+        The basis is turned by a cosine transform, so that the channels between the two have even
+        ranges. Otherwise int8 would spend its steps on the first few.
+        """
+        steps = np.arange(self.basis.shape[1], dtype=np.float64) + 0.5
+        turn = np.cos(np.pi / len(steps) * np.outer(steps, steps)) * (2 / len(steps)) ** 0.5
+        second = self.basis.astype(np.float32) @ turn.astype(np.float32)
+        first = second.T @ weight
+        return [(first, -first @ self.mean_input), (second, weight @ self.mean_input + bias)]
 
 
 class Dense:

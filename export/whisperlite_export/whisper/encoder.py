@@ -12,8 +12,7 @@ from whisperlite.bundle import Pooling, StaticWindow, pooling
 from ..graph.ir import Elastic, Graph, Operand, Tensor, constant
 from . import int8_attention
 from .layers import Layers
-
-POSITIONS = "encoder.embed_positions.weight"
+from .numeric import POSITIONS as POSITIONS
 
 
 def static_window(frames: int, rule: Pooling) -> StaticWindow:
@@ -70,7 +69,9 @@ def encode_window(g: Graph, layers: Layers, features: Tensor, window: StaticWind
     sizes = np.array(window.row_sizes)
     positions = layers.once(
         f"positions_{window.frames}",
-        lambda: constant(pooling.pool(layers.checkpoint[POSITIONS], sizes)[None]),
+        lambda: constant(
+            pooling.pool(layers.checkpoint[POSITIONS], sizes, layers.manifest.pooling)[None]
+        ),
     )
     return encode(
         g, layers, g.concat([features, padding], 2), positions, window_bias(layers, window)

@@ -16,11 +16,13 @@ from ..graph.ir import Graph, Operand, Tensor, constant
 from ..options import TFLITE_2_14
 from ..weights import EMBEDDING
 from .calibrated import ObservedDense, StaticDense, Statistics
-from .dense import Dense, DynamicDense, Int4Dense, NibbleDense, UnfoldedConvolution
+from .dense import Dense, DynamicDense, Int4Dense, NibbleDense, Subspace, UnfoldedConvolution
 from .head import BalancedHead, Head
 from .numeric import EPSILON, GELU_LOGIT
 
 T = TypeVar("T")
+
+_BUILT_IN_FLOAT = "float32", "int16x8"  # the latter's graphs are converted afterwards
 
 
 @dataclass
@@ -28,12 +30,14 @@ class Layers:
     """The layers that `manifest` describes. `ranges` are those of a calibration, for full-int8.
 
     With `observed`, each dense layer's input and output are outputs of its graph, to be measured.
+    A dense layer that has one of the `subspaces` is split into two of that rank.
     """
 
     checkpoint: Checkpoint
     manifest: Manifest
     ranges: Mapping[str, Statistics] = field(default_factory=dict)
     observed: bool = False
+    subspaces: Mapping[str, Subspace] = field(default_factory=dict)
     _made: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -59,6 +63,8 @@ class Layers:
     def norm(self, g: Graph, x: Tensor, name: str) -> Tensor:
         # Folding the gain into the next layer would save no time, and double int8's error.
         x = g.sub(x, self._mean(g, x))
+        if self.precision == "int16x8":
+            return self._gain(g, _normalized_in_steps(g, x), name)
         epsilon: Operand = EPSILON
         if self.manifest.device == "gpu" and name.startswith("encoder."):
             x, epsilon = _scaled_for_half_precision(g, x)
@@ -67,10 +73,18 @@ class Layers:
             x = g.mul(x, g.div(1.0, g.unary("SQRT", variance)))
         else:
             x = g.mul(x, g.unary("RSQRT", variance))
+        return self._gain(g, x, name)
+
+    def _gain(self, g: Graph, x: Tensor, name: str) -> Tensor:
         return g.add(g.mul(x, self.table(f"{name}.weight")), self.table(f"{name}.bias"))
 
     def dense(self, g: Graph, x: Tensor, *names: str, stride: int = 1) -> Tensor:
         """Several names make one layer, with their outputs side by side."""
+        if len(names) > 1 and any(name in self.subspaces for name in names):
+            return g.concat([self.dense(g, x, name) for name in names], len(x.shape) - 1)
+        if names[0] in self.subspaces:
+            first, second = self.once(names[0], lambda: self._factors(names[0]))
+            return second(g, first(g, x))
         layer = self.once(names[0], lambda: self._make(names[0], *self._weights(names), stride))
         return layer(g, x)
 
@@ -79,6 +93,10 @@ class Layers:
         return g.add(x, self.dense(g, self.gelu(g, y), f"{block}.fc2"))
 
     def gelu(self, g: Graph, x: Tensor) -> Tensor:
+        if self.precision == "int16x8":
+            # An int16 GELU interpolates 512 values over its input's range, which a few channels
+            # make hundreds wide. In this form its input may saturate where the curve is flat.
+            return g.add(g.unary("RELU", x), g.unary("GELU", g.mul(g.unary("ABS", x), -1.0)))
         if not self.for_2_14:
             return g.unary("GELU", x)
         # TFLite 2.14's own GELU is a scalar loop outside XNNPACK.
@@ -91,7 +109,7 @@ class Layers:
     def embed(self, g: Graph, tokens: Tensor) -> Tensor:
         if self.checkpoint.head_name == EMBEDDING:
             return self._head(EMBEDDING).embed(g, tokens)
-        exact = self.precision == "float32"
+        exact = self.precision in _BUILT_IN_FLOAT
         manifest = replace(self.manifest, precision="float32" if exact else "int8", head="plain")
         plain = Layers(self.checkpoint, manifest)
         return self.once(EMBEDDING, lambda: plain._head(EMBEDDING)).embed(g, tokens)
@@ -139,6 +157,9 @@ class Layers:
             biases.append(bias)
         return np.concatenate(weights), np.concatenate(biases)
 
+    def _factors(self, name: str) -> list[Dense]:
+        return [self._make(name, *f) for f in self.subspaces[name].factors(*self._weights((name,)))]
+
     def _make(self, key: str, weight: Floats, bias: Floats, stride: int = 1) -> Dense:
         if self.observed:
             return ObservedDense(weight, bias, stride, key)
@@ -146,7 +167,7 @@ class Layers:
             return StaticDense(
                 weight, bias, stride, self.ranges[f"{key}:in"], self.ranges[f"{key}:out"]
             )
-        if self.precision == "float32":
+        if self.precision in _BUILT_IN_FLOAT:
             return Dense(weight, bias, stride)
         if weight.ndim == 4:
             # Float16 weights would halve a float convolution, but LiteRT 1.2 and 1.3 misread them.
@@ -170,3 +191,17 @@ def _scaled_for_half_precision(g: Graph, x: Tensor) -> tuple[Tensor, Tensor]:
     peak = g.add(g.max(g.unary("ABS", x), len(x.shape) - 1), least)
     floor = g.div(least, peak)
     return g.div(x, peak), g.mul(floor, floor)
+
+
+def _normalized_in_steps(g: Graph, x: Tensor) -> Tensor:
+    """Return centred rows at unit variance, with no tensor whose range int16 cannot hold.
+
+    The largest rows are hundreds of times the others, whose squares would round to zero. A norm
+    ignores each row's scale, so rough factors first bring the rows together. The last step then
+    sees variances near 1, where RSQRT's table is exact. Epsilon is left out.
+    """
+    for _ in range(2):
+        x = g.mul(x, g.unary("RSQRT", g.max(g.unary("ABS", x), len(x.shape) - 1)))
+    for _ in range(2):
+        x = g.mul(x, g.unary("RSQRT", g.mean(g.mul(x, x))))
+    return x

@@ -16,6 +16,7 @@ from whisperlite.bundle import Pooling, pooling
 from ..checkpoint import Checkpoint, Floats
 from ..weights import EMBEDDING
 
+POSITIONS = "encoder.embed_positions.weight"
 EPSILON = 1e-5  # of every layer norm
 # GELU(x) = x * sigmoid(x * p(x^2)) to within 3e-6, for this minimax polynomial p.
 GELU_LOGIT = (2.2387155e-06, -6.117114e-05, -0.00024967973, 0.072937521, 1.5956563)
@@ -34,12 +35,12 @@ class Window(NamedTuple):
     def pooled(
         cls, features: Floats, table: Floats, sizes: NDArray[np.int64], rule: Pooling
     ) -> Window:
-        positions, bias = pooling.pool(table, sizes), pooling.attention_bias(sizes, rule)
+        positions, bias = pooling.pool(table, sizes, rule), pooling.attention_bias(sizes, rule)
         return cls(features[:, : 2 * len(sizes)], positions, bias)
 
 
 class NumericWhisper:
-    """A subclass may override `dense` or `norm` to measure or replace those layers."""
+    """A subclass may override `dense`, `norm` or `on_attention` to measure those layers."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
@@ -54,7 +55,7 @@ class NumericWhisper:
             y = self.norm(x, f"{block}.self_attn_layer_norm")
             parts = [np.split(self.dense(y, f"{block}.self_attn.{p}_proj"), ends) for p in "qkv"]
             attended = [
-                _attend(queries, keys, values, window.bias, dims.n_audio_head)
+                self._attend(queries, keys, values, window.bias, dims.n_audio_head)
                 for window, queries, keys, values in zip(windows, *parts, strict=True)
             ]
             del parts
@@ -81,7 +82,7 @@ class NumericWhisper:
                 queries = np.split(self.dense(y, f"{name}.q_proj"), ends)
                 cache = (np.split(self.dense(rows, f"{name}.{p}_proj"), row_ends) for p in "kv")
                 parts = zip(queries, *cache, masks, strict=True)
-                attended = np.concatenate([_attend(q, k, v, m, heads) for q, k, v, m in parts])
+                attended = np.concatenate([self._attend(q, k, v, m, heads) for q, k, v, m in parts])
                 x += self.dense(attended, f"{name}.out_proj")
             x += self._mlp(x, block)
         head = source[f"{source.head_name}.weight"]
@@ -100,6 +101,24 @@ class NumericWhisper:
         x *= self.checkpoint[f"{name}.weight"]
         x += self.checkpoint[f"{name}.bias"]
         return x
+
+    def on_attention(self, weights: Floats, sums: Floats) -> None:
+        """Called for each head, with its weights [queries, keys] before division by their sums."""
+
+    def _attend(
+        self, queries: Floats, keys: Floats, values: Floats, bias: Floats, heads: int
+    ) -> Floats:
+        size, result = queries.shape[1] // heads, np.empty_like(queries)
+        for start in range(0, queries.shape[1], size):
+            head = slice(start, start + size)
+            weights = (queries[:, head] * np.float32(size**-0.5)) @ keys[:, head].T
+            weights += bias
+            weights -= weights.max(axis=1, keepdims=True)
+            np.exp(np.maximum(weights, -60, out=weights), out=weights)  # denormals are slow
+            sums = weights.sum(axis=1, keepdims=True)
+            self.on_attention(weights, sums)
+            result[:, head] = weights @ values[:, head] / sums
+        return result
 
     def _mlp(self, x: Floats, block: str) -> Floats:
         y = self.dense(self.norm(x, f"{block}.final_layer_norm"), f"{block}.fc1")
@@ -132,13 +151,8 @@ def _gelu(x: Floats) -> Floats:
     return x
 
 
-def _attend(queries: Floats, keys: Floats, values: Floats, bias: Floats, heads: int) -> Floats:
-    size, result = queries.shape[1] // heads, np.empty_like(queries)
-    for start in range(0, queries.shape[1], size):
-        head = slice(start, start + size)
-        weights = (queries[:, head] * np.float32(size**-0.5)) @ keys[:, head].T
-        weights += bias
-        weights -= weights.max(axis=1, keepdims=True)
-        np.exp(np.maximum(weights, -60, out=weights), out=weights)  # denormals are slow
-        result[:, head] = weights @ values[:, head] / weights.sum(axis=1, keepdims=True)
-    return result
+def divergence(exact: Floats, other: Floats) -> Floats:
+    """Return the KL divergence of each row of logits from the exact ones, in nats."""
+    p, q = (x - x.max(axis=1, keepdims=True) for x in (exact, other))
+    p, q = (x - np.log(np.exp(x).sum(axis=1, keepdims=True)) for x in (p, q))
+    return np.asarray((np.exp(p) * (p - q)).sum(axis=1))

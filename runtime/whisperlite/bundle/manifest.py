@@ -13,9 +13,10 @@ ENCODER = "encoder.tflite"
 DECODER = "decoder.tflite"
 TOKENIZER = "tokenizer.json"
 
-# An audio file's second signature, the names of its metadata, and the width of a language's code.
-WINDOW_SIGNATURE = "serving_window"
+# An audio file's named signatures, the names of its metadata, and the width of a language's code.
+WINDOW_SIGNATURE, STREAM_SIGNATURE = "serving_window", "serving_stream"
 MANIFEST_ENTRY, VOCABULARY_ENTRY = "whisperlite_manifest", "whisperlite_vocabulary"
+LICENCE_ENTRY = "silero_vad_licence"
 LANGUAGE_BYTES = 4
 
 AUDIO_ROWS = 1500  # Whisper's 30 s
@@ -31,7 +32,7 @@ Rows = Annotated[int, Meta(ge=1, le=AUDIO_ROWS)]
 FileName = Annotated[str, Meta(pattern=r"^[^/\\\x00]+$")]
 
 Kind = Literal["elastic", "static", "cacheless", "single-file", "audio-file"]
-Precision = Literal["int8", "float32", "full-int8", "int4"]
+Precision = Literal["int8", "float32", "full-int8", "int4", "int16x8"]
 Device = Literal["cpu", "gpu"]
 Target = Literal["litert", "tflite-2.14"]
 
@@ -103,6 +104,9 @@ class Pooling:
     least_rows: Rows
     exponent: Annotated[float, Meta(ge=0, le=2)]
     tail: list[Rows]
+    # Measured for a checkpoint. These replace `longest_run`, `least_rows` and `tail`.
+    runs: list[Rows] = field(default_factory=list)
+    ramp: list[Rows] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,7 @@ class Manifest:
     head: Literal["plain", "screened"]
     audio_cache: Literal["float32", "int8"]
     audio_bias: Literal["shared", "per-token"]
+    low_rank: float | None = None  # the share of the encoder's dense weights that was kept
     float16_weights: bool = False
     fits_itself: bool = False  # a one-file model that finds the padding inside its graph
     pooling: Pooling
@@ -180,6 +185,7 @@ class Manifest:
         _require(windows or self.device == "cpu", "a GPU's encoder has no static window")
         for window in windows:
             _require(sum(window.row_sizes) == AUDIO_ROWS, f"row_sizes do not sum to {AUDIO_ROWS}")
+        _require(sum(self.pooling.runs) in (0, AUDIO_ROWS), f"runs do not sum to {AUDIO_ROWS}")
         lengths = [window.frames for window in windows]
         _require(lengths == sorted(lengths), "static_windows is not shortest first")
 

@@ -3,6 +3,9 @@
 Cutting the padding off makes stock checkpoints loop; pooling it does not. A run of k padding
 rows becomes one row with their mean position, and a bias on its attention scores lets it weigh
 as much as they did. With every k equal to 1 this is the exact model.
+
+A checkpoint may have runs of its own, which are short where it attends to the padding. A row then
+takes the position of its run's middle, as a mean of distant positions is none that the model knows.
 """
 
 from __future__ import annotations
@@ -16,7 +19,7 @@ from numpy.typing import NDArray
 
 from .manifest import AUDIO_ROWS, Pooling
 
-# What new exports record. Chosen by KL divergence from the full window, on LibriSpeech train-clean.
+# The standard rule. Chosen by KL divergence from the full window, on LibriSpeech train-clean.
 POOLING = Pooling(
     margin=12,  # rows after the speech that stay as they are
     longest_run=16,  # at 24 and above, base's output moves ten times as far from the full window's
@@ -29,6 +32,10 @@ POOLING = Pooling(
 def row_sizes(speech_rows: int, pooling: Pooling) -> NDArray[np.int64]:
     """How many of the full window's rows each fitted row stands for."""
     kept = speech_rows + pooling.margin
+    if pooling.runs:
+        near = np.cumsum([1] * kept + pooling.ramp)
+        far = np.cumsum(pooling.runs)
+        return np.diff([0, *near[near < AUDIO_ROWS], *far[far > min(near[-1], AUDIO_ROWS - 1)]])
     padding = AUDIO_ROWS - kept - sum(pooling.tail)
     if padding < pooling.longest_run:
         return np.ones(AUDIO_ROWS, np.int64)
@@ -50,10 +57,14 @@ def with_pauses_pooled(
     return np.add.reduceat(sizes, kept), kept
 
 
-def pool(table: NDArray[np.float32], sizes: NDArray[np.int64]) -> NDArray[np.float32]:
-    """[1500, n_state] to [rows, n_state]: the mean of each run."""
+def pool(
+    table: NDArray[np.float32], sizes: NDArray[np.int64], pooling: Pooling = POOLING
+) -> NDArray[np.float32]:
+    """Return each run's position [rows, n_state], from the full window's [1500, n_state]."""
     if len(sizes) == len(table):
         return table
+    if pooling.runs:
+        return table[middles(sizes)]
     parts, start = [], 0
     for size, equal in groupby(sizes.tolist()):
         count = len(list(equal))
@@ -61,6 +72,10 @@ def pool(table: NDArray[np.float32], sizes: NDArray[np.int64]) -> NDArray[np.flo
         parts.append(runs[:, 0] if size == 1 else runs.sum(axis=1) / np.float32(size))
         start += count * size
     return np.concatenate(parts)
+
+
+def middles(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    return sizes.cumsum() - (sizes + 1) // 2
 
 
 def attention_bias(sizes: NDArray[np.int64], pooling: Pooling) -> NDArray[np.float32]:

@@ -19,5 +19,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print(describe(find_bundle(args.path), args.gpu_python, args.device))
+    print(describe(find_bundle(args.path, args.device), args.gpu_python, args.device))
     return 0

@@ -31,6 +31,7 @@ def describe(path: Path, gpu_python: str | None, device: str = "cpu") -> str:
         "revision",
         "precision",
         "target",
+        "low_rank",
         "device",
         "kind",
         "head",
@@ -41,6 +42,7 @@ def describe(path: Path, gpu_python: str | None, device: str = "cpu") -> str:
         *((name, getattr(manifest, name)) for name in shown),
         *vars(manifest.dims).items(),
         ("languages", manifest.language or len(manifest.tokens.languages) or "English only"),
+        ("pooling", "measured" if manifest.pooling.runs else "standard"),
         (
             "windows",
             ", ".join(f"{w.frames / 100:g} s" for w in manifest.windows) or "elastic",

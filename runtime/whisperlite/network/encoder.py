@@ -78,7 +78,7 @@ class Encoder:
             frames = (2 * kept[:, None] + [0, 1]).ravel()
             inputs = {
                 "input_features": self.log_mel(samples, frames[-1] + 1).take(frames, 1)[None],
-                "row_positions": pooling.pool(self._positions, sizes),
+                "row_positions": pooling.pool(self._positions, sizes, self._pooling),
                 "audio_bias": bias,
             }
         with holding(self._lock):

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from ..bundle.folder import AGAIN
 from ..errors import BundleError, OptionError, first_line
-from ..native_logs import quiet_native_logs as quiet_native_logs
+from ..native_logs import quiet_interpreter
 
 Observer = Callable[["Signature"], None]
 
@@ -74,6 +74,9 @@ class Signature:
             tensors = native.GetSignatureDefs()[name]
             self.inputs, self.outputs = tensors["inputs"], tensors["outputs"]
         self._indices: dict[str, int] = self.inputs | self.outputs
+        # A graph that is being calibrated has more outputs, whose names hold a colon.
+        self.observed = [key for key in self.outputs if ":" in key and name is not None]
+        self.outputs = {key: i for key, i in self.outputs.items() if key not in self.observed}
         self._shapes = {key: self.shape(key) for key in self.inputs}
         self._views: dict[str, NDArray[Any]] = {}
         native.AllocateTensors(self._graph)
@@ -137,6 +140,38 @@ class Signature:
         return self
 
 
+class IntegerSignature(Signature):
+    """A static graph with int16 inputs and outputs, which its caller reads and writes as floats."""
+
+    def __init__(
+        self, interpreter: Any, path: Path, name: str | None, after_invoke: Observer | None
+    ) -> None:
+        super().__init__(interpreter, path, name, after_invoke)
+        self._scales = {
+            key: np.float32(self._native.TensorQuantization(index, self._graph)[0])
+            for key, index in self._indices.items()
+            if self.dtype(key) == np.int16
+        }
+        self._floats = {key: np.zeros(self.shape(key), np.float32) for key in self._scales}
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._floats[name] if name in self._floats else super().__getitem__(name)
+
+    def invoke(self) -> None:
+        stored = super().__getitem__
+        for key in self._scales.keys() & self.inputs.keys():
+            stored(key)[:] = np.rint(self._floats[key] / self._scales[key]).clip(-32767, 32767)
+        super().invoke()
+        for key in self._scales.keys() & self.outputs.keys():
+            np.multiply(stored(key), self._scales[key], out=self._floats[key])
+
+    def run(self, **inputs: NDArray[Any]) -> Signature:
+        for key, value in inputs.items():
+            self[key][:] = value
+        self.invoke()
+        return self
+
+
 class GraphFile:
     """A loaded .tflite file. Calibration reads its activations in `after_invoke`."""
 
@@ -145,7 +180,7 @@ class GraphFile:
         package = interpreter_package()
         module = import_module(f"{package}.interpreter")
         try:
-            with quiet_native_logs():
+            with quiet_interpreter():
                 self._interpreter = module.Interpreter(num_threads=threads, **_source(path))
                 self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
@@ -161,7 +196,9 @@ class GraphFile:
         """None is subgraph 0, for files that have no signatures."""
         if name is not None and name not in self.signature_names:
             raise _mismatch(self._path, f"it has no signature {name}")
-        return Signature(self._interpreter, self._path, name, self._after_invoke)
+        is_integer = any(d["dtype"] == np.int16 for d in self._interpreter.get_input_details())
+        kind = IntegerSignature if is_integer else Signature
+        return kind(self._interpreter, self._path, name, self._after_invoke)
 
     def undelegated_ops(self) -> list[str]:
         """The ops of subgraph 0 that XNNPACK left to the interpreter's own kernels."""
