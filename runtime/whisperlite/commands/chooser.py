@@ -27,7 +27,7 @@ from .grammar import Grammar, Meaning
 from .keys import Vocabulary, spoken
 from .phrases import check_phrases, phrase_list
 from .reading import Reader
-from .search import Branch, Search
+from .search import Search
 from .sentences import Sentences
 
 THRESHOLD = 0.5  # by default, a command must be likelier than all else together
@@ -43,6 +43,7 @@ _SURE = 0.3  # with no prompt, which then makes the second pass needless
 # Templates do not fit in a prompt, so the model finds their words less likely than they are. Each
 # word gains this much log-probability instead. It was chosen on half of the orders and home clips.
 _WORD_BONUS = 1.25
+_DOUBT = 0.05
 _HOPELESS = 1e-4  # of the least that could be chosen: a command so unlikely is not followed further
 
 _VOCABULARIES: WeakKeyDictionary[SplitRecognizer, Vocabulary] = WeakKeyDictionary()
@@ -67,7 +68,7 @@ def choose(
         options = options if options.language or options.languages else in_theirs
     samples = _read(audio, options, recognizer.max_samples)
     voiceless = options.vad and activity.first_voice(samples) is None
-    chooser = _Chooser(recognizer, commands, threshold, options, voiceless)
+    chooser = _Chooser(recognizer, commands, threshold, options, voiceless, len(samples) / SAMPLE_RATE)
     if voiceless and not activity.has_sound(samples):
         return replace(chooser.choice([]), heard="")
     is_fitted = options.window == "fit"
@@ -124,10 +125,11 @@ def _blames_the_window(
 
 @dataclass
 class _Candidate:
-    """`weight` competes with that of "none"."""
+    """`weight` competes with that of "none". `unaided` is what it would be with no bonus."""
 
     meaning: Meaning
-    weight: float
+    weight: float = 0.0
+    unaided: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,7 @@ class _Chooser:
     threshold: float
     options: Options
     voiceless: bool
+    seconds: float
 
     def decide(self, samples: Samples, fit: bool) -> tuple[Choice, Reader]:
         """The choice on one window, and the reader of the grammar that was searched."""
@@ -148,7 +151,7 @@ class _Chooser:
         state = recognizer.network.listen(samples, fit, self.options.cancel)
         if isinstance(commands, Sentences):
             grammar = commands._grammar
-            found = self._search(state, grammar, [], _WORD_BONUS)
+            found = self._search_templates(state, grammar)
         else:
             grammar, found = self._search_list(state, commands)
         return self.choice(found), Reader(grammar, vocabulary_of(recognizer))
@@ -164,6 +167,19 @@ class _Chooser:
         if not alternatives or (best := alternatives[0]).probability < self.threshold:
             return Choice(None, probabilities, alternatives=alternatives)
         return Choice(best.text, probabilities, best.intent, dict(best.slots), alternatives)
+
+    def _search_templates(self, state: WindowState, grammar: Grammar) -> list[_Candidate]:
+        """Searches with no prompt, and if that leaves a doubt, with the slots' values as one."""
+        found = self._search(state, grammar, [], _WORD_BONUS)
+        if not (found and grammar.hints and self.recognizer.conditions):
+            return found
+        share = found[0].weight / sum(candidate.weight for candidate in found)
+        if found[0].unaided > _DOUBT and share > 1 - _DOUBT:
+            return found
+        context = self._context(grammar.hints)
+        if len(context) > _PROMPT_TOKENS + 1:
+            return found
+        return self._search(state, grammar, context, _WORD_BONUS)
 
     def _search_list(
         self, state: WindowState, phrases: tuple[str, ...]
@@ -203,14 +219,15 @@ class _Chooser:
             state=state,
             reader=Reader(grammar, vocabulary_of(recognizer)),
             filters=Filters(ids, False, self.options.suppress_tokens),
+            seconds=self.seconds,
             positions=recognizer.manifest.dims.n_text_ctx,
             floor=math.log(least) if least else -math.inf,
             bonus=bonus,
         )
         start = ids.start(grammar.language, self.options.task, timestamps=False)
-        return self._candidates(search.run([*context, *start]), grammar)
+        return self._candidates(search, [*context, *start], grammar)
 
-    def _candidates(self, branches: Sequence[Branch], grammar: Grammar) -> list[_Candidate]:
+    def _candidates(self, search: Search, prompt: Sequence[int], grammar: Grammar) -> list[_Candidate]:
         """The branches' commands, best first. Those with the same intent and slots are summed.
 
         The best branch's fit says how likely any command is, and the scores share that out.
@@ -219,7 +236,7 @@ class _Chooser:
         candidates: dict[str, _Candidate] = {}
         counted: set[tuple[int, ...]] = set()
         excused = None
-        for branch in branches:
+        for branch in search.run(prompt):
             if branch.tokens in counted:  # another way to read the same tokens
                 continue
             key, spans = branch.reading.key, branch.reading.wildcards
@@ -229,6 +246,7 @@ class _Chooser:
             if meaning := meanings[key, wildcards]:
                 counted.add(branch.tokens)
                 excused = branch.excused if excused is None else excused
-                candidate = candidates.setdefault(meaning.identity, _Candidate(meaning, 0.0))
+                candidate = candidates.setdefault(meaning.identity, _Candidate(meaning))
                 candidate.weight += math.exp(branch.score + excused)
+                candidate.unaided += math.exp(branch.fit - search.earned(branch.reading))
         return sorted(candidates.values(), key=lambda candidate: -candidate.weight)

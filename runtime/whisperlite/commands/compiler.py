@@ -39,10 +39,14 @@ class _Scope(NamedTuple):
 
 
 class Compiler:
-    """Equal parts become one pattern, so that the templates that have them share its work."""
+    """Equal parts become one pattern, so that the templates that have them share its work.
+
+    `values` collects the plain values of the lists that the templates use.
+    """
 
     def __init__(self, intents: Intents, language: str) -> None:
         self._intents, self._language = intents, language
+        self.values: list[str] = []
         self._made: dict[object, Pattern | None] = {}
 
     def template(
@@ -147,7 +151,8 @@ class Compiler:
         texts = [value.text_in for value in values]
         key = "kind", id(values[0])
         if key not in self._made:
-            plain = (_written(text) for text in texts if isinstance(text, tree.TextChunk))
+            plain = [text.text for text in texts if isinstance(text, tree.TextChunk)]
+            self.values += plain
             self._made[key] = self._words(filter(key_of, plain))
         rest = [self._pattern(text, scope) for text in texts if isinstance(text, tree.Group)]
         parts = self._made[key], *rest

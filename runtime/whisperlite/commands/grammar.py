@@ -24,11 +24,15 @@ class Meaning(NamedTuple):
 
 
 class Grammar(Protocol):
-    """`pattern` has the commands' keys, and `skip` those of words that may come anywhere."""
+    """`pattern` has the commands' keys, and `skip` those of words that may come anywhere.
+
+    `hints` are texts that prepare the model for the commands' words, when given as its prompt.
+    """
 
     language: str
     pattern: Pattern
     skip: Pattern | None
+    hints: Sequence[str]
 
     def meaning(self, key: bytes, wildcards: Sequence[str]) -> Meaning | None:
         """The command with a key of `pattern`, given the words of its wildcards, if it is valid."""

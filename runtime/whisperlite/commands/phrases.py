@@ -62,6 +62,7 @@ class PhraseList:
         others = {key: text for text in reversed(own.values()) for key in variants(text, language)}
         self._texts = others | own
         self.language = language
+        self.hints: Sequence[str] = phrases
         self.pattern: Pattern = Words(self._texts)
         self.skip: Pattern | None = None
 

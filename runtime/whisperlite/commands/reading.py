@@ -43,9 +43,9 @@ class Reading(NamedTuple):
         return bool(self.key) and self.rest.ends and self.may_go_on
 
     def identity(self, tokens: Sequence[int]) -> Hashable:
-        """Equal for readings that differ only in case or spacing."""
+        """Equal for readings that differ only in case, spacing or the kind of punctuation."""
         spans = tuple(tuple(tokens[span]) for span in self.wildcards)
-        return self.key, self.gap, self.skipping, spans
+        return self.key, bool(self.gap), self.skipping, spans
 
 
 class Reader:

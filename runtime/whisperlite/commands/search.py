@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from ..network.state import Floats, WindowState
 from .reading import Reader, Reading
 
 _WIDTH = 4  # token sequences; a decoder call for four costs 1.5 times that for one
-# A wildcard fits any speech, so branches that have one would crowd the others out of one beam.
-_WILDCARD_WIDTH = 3
 _MARGIN = math.log(1000)  # a branch this far behind the best is dropped
+# Punctuation and skip words fit anywhere, so the beam would always be full of them. They are only
+# followed if they are this near the likeliest token.
+_FILLER_MARGIN = math.log(20)
+_TOKENS_A_SECOND = 15  # a wildcard that takes more than anyone can say has run away
 # Every token has some doubt, so a long command would be unlikely however well it fits. After this
 # many tokens, each counts against the fit only by what it lacks of the likeliest one in its place.
 _WHOLE_COST = 4
@@ -45,14 +48,15 @@ class _Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    """A sequence has at most `positions` tokens. A branch that fits worse than `floor` is dropped.
+    """The audio lasts `seconds`, and a sequence has at most `positions` tokens.
 
-    `bonus` is added for each of the grammar's words after the first.
+    A branch that fits worse than `floor` is dropped. `bonus` is added for each of the grammar's words after the first.
     """
 
     state: WindowState
     reader: Reader
     filters: Filters
+    seconds: float
     positions: int
     floor: float
     bonus: float
@@ -74,9 +78,7 @@ class Search:
                     grown.append(child)
                     if not child.reading.wildcards:
                         least = max(least, child.score - _MARGIN)
-            grown = [branch for branch in grown if branch.score > least and branch.fit > self.floor]
-            beam = _best((b for b in grown if not b.reading.wildcards), _WIDTH)
-            beam += _best((b for b in grown if b.reading.wildcards), _WILDCARD_WIDTH)
+            beam = _pruned([b for b in grown if b.score > least and b.fit > self.floor])
         found.sort(key=lambda branch: -branch.score)
         return [branch for branch in found if branch.score > found[0].score - _MARGIN]
 
@@ -105,7 +107,10 @@ class Search:
         for token in candidates[np.argsort(-logprobs[candidates], kind="stable")].tolist():
             if taken == _WIDTH or logprobs[token] < lowest:
                 break
-            if readings := reader.read(reading, token):
+            readings = reader.read(reading, token)
+            if logprobs[token] < logprobs[row.likeliest] - _FILLER_MARGIN:
+                readings = [child for child in readings if child.key != reading.key]
+            if readings:
                 taken += 1
                 lowest = max(lowest, logprobs[token] - _MARGIN)
                 yield from (self._grown(branch, row, token, child) for child in readings)
@@ -113,12 +118,13 @@ class Search:
         eot = self.filters.ids.eot
         is_text = row.likeliest < eot
         child = is_text and reader.read_as_wildcard(reading, row.likeliest, len(branch.tokens))
-        if child and not is_looping(branch.tokens, eot):
+        has_time = len(branch.tokens) < _TOKENS_A_SECOND * self.seconds
+        if child and has_time and not is_looping(branch.tokens, eot):
             yield self._grown(branch, row, row.likeliest, child)
 
     def _grown(self, branch: Branch, row: _Row, token: int, reading: Reading) -> Branch:
         logprob, most = float(row.logprobs[token]), float(row.logprobs[row.likeliest])
-        earned = self._earned(reading) - self._earned(branch.reading)
+        earned = self.earned(reading) - self.earned(branch.reading)
         is_excused = len(branch.tokens) >= _WHOLE_COST
         is_letter = token != self.filters.ids.eot and not reading.gap
         return Branch(
@@ -132,15 +138,30 @@ class Search:
     def _ended(self, branch: Branch, row: _Row) -> Branch:
         """The bonus makes up for misheard words. It is forfeited as far as the speech goes on."""
         ended = self._grown(branch, row, self.filters.ids.eot, branch.reading)
-        forfeit = min(ended.trailing, self._earned(branch.reading))
+        forfeit = min(ended.trailing, self.earned(branch.reading))
         return ended._replace(tokens=branch.tokens, score=ended.score - forfeit)
 
-    def _earned(self, reading: Reading) -> float:
+    def earned(self, reading: Reading) -> float:
+        """The part of a branch's score that is bonus."""
         return self.bonus * max(0, reading.words - 1)
 
 
-def _best(branches: Iterable[Branch], width: int) -> list[Branch]:
-    """Those with the `width` best token sequences. Branches that differ only in case are summed."""
+def _pruned(branches: Sequence[Branch]) -> list[Branch]:
+    """The branches to go on with.
+
+    A wildcard fits any speech, so branches that have one would crowd the others out. The two kinds
+    therefore take turns to pick their best token sequences.
+    """
+    plain = _ranked(branch for branch in branches if not branch.reading.wildcards)
+    wild = _ranked(branch for branch in branches if branch.reading.wildcards)
+    turns = (dict.fromkeys(branch.tokens for branch in kind) for kind in (plain, wild))
+    picks = dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*turns))))
+    kept = list(picks)[:_WIDTH]
+    return [branch for branch in plain + wild if branch.tokens in kept]
+
+
+def _ranked(branches: Iterable[Branch]) -> list[Branch]:
+    """Those near the best, best first. Branches that differ only in how they write are summed."""
     merged: dict[Hashable, Branch] = {}
     for branch in sorted(branches, key=lambda branch: -branch.score):
         alike = branch.reading.identity(branch.tokens)
@@ -148,5 +169,4 @@ def _best(branches: Iterable[Branch], width: int) -> list[Branch]:
             branch = first._replace(score=float(np.logaddexp(first.score, branch.score)))
         merged[alike] = branch
     kept = sorted(merged.values(), key=lambda branch: -branch.score)
-    sequences = list(dict.fromkeys(branch.tokens for branch in kept))[:width]
-    return [b for b in kept if b.tokens in sequences and b.score > kept[0].score - _MARGIN]
+    return [branch for branch in kept if branch.score > kept[0].score - _MARGIN]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from ..errors import OptionError
 from ..text.languages import language_code
 from .compiler import WILDCARD_TEXT, Compiler
 from .grammar import Meaning
-from .keys import key_of
+from .keys import key_of, spoken
 from .patterns import Label, Pattern, Words, after, either
 from .sentence_file import Place, SentenceError, check_document
 
@@ -55,6 +55,7 @@ class Templates:
         if pattern is None:
             raise SentenceError(("intents",), "no sentence can be said; add one, or fill its lists")
         self.pattern = pattern
+        self.hints: Sequence[str] = list(_with_new_words(compiler.values))
         skipped = {key: "" for key in map(key_of, self._intents.skip_words) if key}
         self.skip: Pattern | None = Words(skipped)
 
@@ -84,6 +85,15 @@ class Templates:
         values = {name: entity.value for name, entity in result.entities.items()}
         slots = {name: _plain(value) for name, value in values.items() if value != _CALLERS_VALUE}
         return Meaning(text, result.intent.name, slots)
+
+
+def _with_new_words(texts: Iterable[str]) -> Iterator[str]:
+    """Those of `texts` that have a word which no earlier one has."""
+    seen: set[str] = set()
+    for text in texts:
+        if words := {*spoken(text).split()} - seen:
+            seen |= words
+            yield text
 
 
 def _left_to_the_caller(block: IntentData) -> Iterator[str]:
