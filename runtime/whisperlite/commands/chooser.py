@@ -9,9 +9,6 @@ from itertools import islice
 from numbers import Real
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from ..audio import activity
 from ..audio.reader import Audio
 from ..audio.reader import Reader as AudioReader
 from ..audio.samples import SAMPLE_RATE, Samples
@@ -20,9 +17,11 @@ from ..errors import AudioError, OptionError
 from ..network.state import WindowState
 from ..options import Options, with_default_task
 from ..results import Alternative, Choice, Transcript
-from ..transcription.listener import LEAD_IN, WORD
+from ..transcription import thresholds
+from ..transcription.prepare import prepare
 from ..transcription.recognizer import SplitRecognizer
 from ..transcription.recording import Recording
+from ..transcription.timeline import Timeline
 from .grammar import Grammar, Meaning
 from .keys import Vocabulary, spoken
 from .phrases import check_phrases, phrase_list
@@ -41,9 +40,10 @@ _NONE_IF_VOICELESS = 0.1  # a prompt makes Whisper hear its words in a noise
 _PROMPT_TOKENS = 128
 _SURE = 0.3  # with no prompt, which then makes the second pass needless
 # Templates do not fit in a prompt, so the model finds their words less likely than they are. Each
-# word gains this much log-probability instead. It was chosen on half of the orders and home clips.
+# word gains this much log-probability instead. On half of the coffee orders in noise, a lower bonus
+# loses the ends of orders, and a higher one adds words that were not said.
 _WORD_BONUS = 1.25
-_DOUBT = 0.05
+_DOUBT = 0.05  # a match less likely than this, or with likelier rivals, is searched for again
 _HOPELESS = 1e-4  # of the least that could be chosen: a command so unlikely is not followed further
 
 _VOCABULARIES: WeakKeyDictionary[SplitRecognizer, Vocabulary] = WeakKeyDictionary()
@@ -67,17 +67,21 @@ def choose(
         recognizer.check(in_theirs)
         options = options if options.language or options.languages else in_theirs
     samples = _read(audio, options, recognizer.max_samples)
-    voiceless = options.vad and activity.first_voice(samples) is None
-    chooser = _Chooser(recognizer, commands, threshold, options, voiceless, len(samples) / SAMPLE_RATE)
-    if voiceless and not activity.has_sound(samples):
+    timeline = Timeline.of(samples)
+    speech, whole = timeline.speech, timeline.extent
+    voiceless = options.vad and speech.voice_probability(whole) < thresholds.POSSIBLE
+    prepared = prepare(timeline, whole, recognizer.max_samples).samples
+    vocabulary = vocabulary_of(recognizer)
+    chooser = _Chooser(recognizer, vocabulary, commands, threshold, options, prepared, voiceless)
+    if voiceless and not speech.has_sound(whole):
         return replace(chooser.choice([]), heard="")
     is_fitted = options.window == "fit"
-    choice, reader = chooser.decide(samples, is_fitted)
+    choice, reader = chooser.decide(is_fitted)
     if choice.text is not None:
         return choice
     transcript = _transcribe(recognizer, samples, options)
     if is_fitted and _blames_the_window(transcript, reader, recognizer, samples):
-        choice, _ = chooser.decide(samples, fit=False)
+        choice, _ = chooser.decide(fit=False)
     return choice if choice.text is not None else replace(choice, heard=transcript.text)
 
 
@@ -137,24 +141,23 @@ class _Chooser:
     """What the searches of one recording share."""
 
     recognizer: SplitRecognizer
+    vocabulary: Vocabulary
     commands: Sentences | tuple[str, ...]
     threshold: float
     options: Options
+    samples: Samples
     voiceless: bool
-    seconds: float
 
-    def decide(self, samples: Samples, fit: bool) -> tuple[Choice, Reader]:
+    def decide(self, fit: bool) -> tuple[Choice, Reader]:
         """The choice on one window, and the reader of the grammar that was searched."""
         recognizer, commands = self.recognizer, self.commands
-        if len(samples) < min(WORD, recognizer.max_samples - LEAD_IN):
-            samples = np.pad(samples, (LEAD_IN, 0))
-        state = recognizer.network.listen(samples, fit, self.options.cancel)
+        state = recognizer.network.listen(self.samples, fit, self.options.cancel)
         if isinstance(commands, Sentences):
             grammar = commands._grammar
             found = self._search_templates(state, grammar)
         else:
             grammar, found = self._search_list(state, commands)
-        return self.choice(found), Reader(grammar, vocabulary_of(recognizer))
+        return self.choice(found), Reader(grammar, self.vocabulary)
 
     def choice(self, found: Sequence[_Candidate]) -> Choice:
         total = (_NONE_IF_VOICELESS if self.voiceless else _NONE) + sum(c.weight for c in found)
@@ -217,9 +220,9 @@ class _Chooser:
         least = _NONE * self.threshold * _HOPELESS
         search = Search(
             state=state,
-            reader=Reader(grammar, vocabulary_of(recognizer)),
+            reader=Reader(grammar, self.vocabulary),
             filters=Filters(ids, False, self.options.suppress_tokens),
-            seconds=self.seconds,
+            seconds=len(self.samples) / SAMPLE_RATE,
             positions=recognizer.manifest.dims.n_text_ctx,
             floor=math.log(least) if least else -math.inf,
             bonus=bonus,
@@ -227,7 +230,9 @@ class _Chooser:
         start = ids.start(grammar.language, self.options.task, timestamps=False)
         return self._candidates(search, [*context, *start], grammar)
 
-    def _candidates(self, search: Search, prompt: Sequence[int], grammar: Grammar) -> list[_Candidate]:
+    def _candidates(
+        self, search: Search, prompt: Sequence[int], grammar: Grammar
+    ) -> list[_Candidate]:
         """The branches' commands, best first. Those with the same intent and slots are summed.
 
         The best branch's fit says how likely any command is, and the scores share that out.

@@ -17,6 +17,7 @@ from .reading import Reader, Reading
 
 _WIDTH = 4  # token sequences; a decoder call for four costs 1.5 times that for one
 _MARGIN = math.log(1000)  # a branch this far behind the best is dropped
+_LATE_MARGIN = math.log(20)  # the same, behind a command that has already ended
 # Punctuation and skip words fit anywhere, so the beam would always be full of them. They are only
 # followed if they are this near the likeliest token.
 _FILLER_MARGIN = math.log(20)
@@ -71,7 +72,7 @@ class Search:
         while beam and len(prompt) + len(beam[0].tokens) <= self.positions:
             rows = self._rows(prompt, beam)
             found += [self._ended(b, rows[b.tokens]) for b in beam if b.reading.is_complete]
-            least = max((branch.score for branch in found), default=-math.inf) - _MARGIN
+            least = max((branch.score for branch in found), default=-math.inf) - _LATE_MARGIN
             grown: list[Branch] = []
             for branch in beam:
                 for child in self._children(branch, rows[branch.tokens], least):
