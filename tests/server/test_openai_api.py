@@ -226,7 +226,7 @@ def test_a_long_file_lets_commands_pass_and_stops_when_its_client_leaves(
         except openai.RateLimitError:
             return False
 
-    with serving(bundle(), "--max-queue", 0) as running:
+    with serving(bundle(), "--low-memory", "--max-queue", 0) as running:
         with transcribe(running, long_file, stream=True) as stream:
             assert "weather" in next(stream).delta
             assert "kitchen" in transcribe(running).text

@@ -38,6 +38,7 @@ def test_a_pause_ends_a_turn_whose_deltas_add_up_to_its_transcript(server, bundl
         assert len({getattr(event, "item_id", None) or event.item.id for event in events}) == 1
         assert "".join(getattr(event, "delta", "") for event in events) == events[-1].transcript
         assert word in events[-1].transcript
+        assert [language.code for language in events[-1].languages] == ["en"]
     first, second = turns
     assert second[-3].previous_item_id == first[-1].item_id
     assert first[0].audio_start_ms < 1500 < first[-4].audio_end_ms <= second[0].audio_start_ms
@@ -55,6 +56,7 @@ def test_text_comes_before_a_commit_and_cleared_audio_gives_none(server):
         events = early + until(connection, "completed")
     assert kinds(events) == ["committed", "added", "completed"]
     assert events[-1].transcript.lower().startswith("the weather")
+    assert "".join(entry.token for entry in events[-1].logprobs).strip() == events[-1].transcript
 
 
 @pytest.mark.parametrize(("kind", "codec"), [("audio/pcmu", "mulaw"), ("audio/pcma", "alaw")])
@@ -130,7 +132,7 @@ def test_a_page_gives_its_key_as_a_subprotocol_and_may_pause(strict):
     ("fields", "expected"),
     [
         ({}, {"language": "de", "prompt": "Hi"}),
-        ({"transcription": {"prompt": ""}}, {"language": "de"}),
+        ({"transcription": {"prompt": "", "delay": "high"}}, {"language": "de", "latency": 3}),
         ({"transcription": {"language": "auto"}}, {"prompt": "Hi"}),
         ({"transcription": {"languages": ["fr"]}}, {"languages": ["fr"], "prompt": "Hi"}),
     ],

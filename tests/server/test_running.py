@@ -47,6 +47,7 @@ def test_connections_and_streams_past_their_limits_are_told_so(bundle):
         assert eventually(lambda: is_up(running))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
 def test_running_out_of_file_descriptors_logs_one_line(bundle):
     import resource
@@ -99,7 +100,9 @@ def test_sigterm_finishes_an_upload_and_a_live_turn(bundle, tmp_path):
         assert running.process.wait(60) == 0
 
 
-@pytest.mark.parametrize(("timeout", "signals"), [(0.2, 1), (300, 2)])
+@pytest.mark.parametrize(
+    ("timeout", "signals"), [(0.2, 1), pytest.param(300, 2, marks=pytest.mark.slow)]
+)
 def test_a_deadline_or_a_second_signal_ends_a_shutdown(bundle, timeout, signals):
     flags = "--low-memory", "--shutdown-timeout", timeout, "--idle-timeout", 300
     with serving(bundle(), *flags) as running, wyoming_events(running) as (send, events):

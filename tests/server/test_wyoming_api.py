@@ -141,6 +141,7 @@ def test_phrases_and_a_command_that_sigterm_interrupts(bundle, tmp_path):
         idle.close()
 
 
+@pytest.mark.slow
 def test_a_client_that_leaves_frees_the_model(bundle):
     def is_refused():
         return converse(running, command(silence(16)))[0].type == "error"

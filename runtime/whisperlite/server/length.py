@@ -12,6 +12,8 @@ import av
 from ..audio.reader import Reader
 from ..audio.samples import SAMPLE_RATE
 
+_PACKETS_A_REPORT = 100
+
 
 def decoded_seconds(file: IO[bytes], most: float) -> float:
     """Returns the length, or some value over `most`. No more than that is decoded."""
@@ -27,15 +29,18 @@ def packet_seconds(file: IO[bytes], progress: Callable[[float], None]) -> float:
     several tracks. `progress` gets the total so far, and may raise to stop.
     """
     source = SimpleNamespace(name="upload", read=file.read, seek=file.seek, tell=file.tell)
-    options, seconds = {"protocol_whitelist": "none"}, 0.0  # a playlist opens nothing else
+    options = {"protocol_whitelist": "none"}  # a playlist opens nothing else
+    tracks: dict[int, float] = {}
     with (
         suppress(av.FFmpegError),
         av.open(source, "r", options=options, metadata_errors="ignore") as container,
     ):
         tracks = dict.fromkeys((stream.index for stream in container.streams.audio), 0.0)
-        for packet in container.demux(container.streams.audio):
+        for count, packet in enumerate(container.demux(container.streams.audio)):
             if packet.duration and (base := packet.time_base):
                 tracks[packet.stream_index] += packet.duration * base.numerator / base.denominator
-                progress(seconds := min(tracks.values()))
+            if count % _PACKETS_A_REPORT == 0:
+                progress(min(tracks.values()))
     file.seek(0)
+    progress(seconds := min(tracks.values(), default=0.0))
     return seconds

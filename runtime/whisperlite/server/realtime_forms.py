@@ -19,6 +19,7 @@ LARGEST_MESSAGE = 21 << 20  # OpenAI's 15 MiB of audio, in base64
 _LOGPROBS = "item.input_audio_transcription.logprobs"
 _G711_RATE = 8000
 _G711_CODECS = {"audio/pcmu": "pcm_mulaw", "audio/pcma": "pcm_alaw"}
+_LATENCIES = {"minimal": 0.5, "low": 1.0, "medium": 1.5, "high": 3.0, "xhigh": 5.0}  # seconds
 _WITHOUT_VAD = ("gpt-live-transcribe", "gpt-realtime-whisper")  # their clients commit each turn
 
 
@@ -55,6 +56,7 @@ class _Transcription(msgspec.Struct):
     languages: list[str] | UnsetType | None = UNSET
     prompt: str | UnsetType | None = UNSET
     keywords: list[str] | UnsetType | None = UNSET
+    delay: Literal["minimal", "low", "medium", "high", "xhigh"] | UnsetType | None = UNSET
 
 
 class _TurnDetection(msgspec.Struct):
@@ -144,6 +146,7 @@ class Settings:
     languages: list[str] | None = None
     prompt: str | None = None
     keywords: list[str] | None = None
+    delay: str | None = None
     detects_turns: bool = True
     logprobs: bool = False
 
@@ -169,12 +172,13 @@ class Settings:
         return request_options(
             sample_rate=self.format.sample_rate, language=self.language,
             languages=self.languages, prompt=self.prompt, hotwords=self.keywords,
+            latency=_LATENCIES.get(self.delay or ""),
             vad=self.detects_turns,  # which needs the voice detector, whatever the flag says
         )  # fmt: skip
 
     def session(self, session_id: str, model: str) -> dict[str, Any]:
         """Returns the `session` of the server's events, which names the model that runs."""
-        names = "language", "languages", "prompt", "keywords"
+        names = "language", "languages", "prompt", "keywords", "delay"
         rate = {"rate": self.format.rate} if self.format.type == "audio/pcm" else {}
         audio = {
             "format": {"type": self.format.type} | rate,

@@ -18,6 +18,7 @@ from ..live.stream import Stream
 from ..model import Model
 from ..network.turns import before_call
 from ..results import Caption, Choice, Transcript
+from ..transcription.recognizer import SplitRecognizer
 from .length import decoded_seconds, packet_seconds
 from .limits import Limits, RefusalError
 from .scheduler import Job, Lane, Scheduler, in_thread
@@ -49,6 +50,16 @@ def request_options(**given: Any) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value}
 
 
+def _lean(model: Model) -> Model:
+    """Stops the model from loading more copies of its graphs when jobs overlap.
+
+    Here only one job runs at a time, and a load in the middle of one would hold a command up.
+    """
+    if isinstance(recognizer := model._recognizer, SplitRecognizer):
+        recognizer.lanes.count = 0
+    return model
+
+
 def _lower_priority() -> None:
     """On Linux this applies to the calling thread, and to the threads that it starts."""
     if sys.platform == "linux":
@@ -71,13 +82,14 @@ class Service:
         defaults: dict[str, Any],
         low_memory: bool = False,
     ) -> None:
-        self.model, self.name, self.limits, self.defaults = load(), name, limits, defaults
+        self.model, self.name, self.limits = _lean(load()), name, limits
+        self._defaults = defaults
         self.budget, self.shutdown = AudioBudget(limits), Shutdown()
         threads = 2 * limits.max_connections  # never the bound: the scheduler starts only a few
         self._commands = self._background = _Copy(self.model, ThreadPoolExecutor(threads))
         if not low_memory:
             pool = ThreadPoolExecutor(threads, initializer=_lower_priority)
-            self._background = _Copy(pool.submit(load).result(), pool)
+            self._background = _Copy(_lean(pool.submit(load).result()), pool)
         self._probes = ThreadPoolExecutor(4)
         self._scheduler = Scheduler()
         self._admitted: Counter[Lane] = Counter()
@@ -126,7 +138,7 @@ class Service:
 
     def _options(self, own: dict[str, Any]) -> dict[str, Any]:
         overruled = {"language": None} if own.get("languages") else {}
-        return self.defaults | overruled | own
+        return self._defaults | overruled | own
 
     @asynccontextmanager
     async def _admit_file(self, file: IO[bytes]) -> AsyncIterator[tuple[Job, _Copy]]:
