@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
+from .aligning.aligner import align
 from .audio.reader import Audio
 from .audio.samples import SAMPLE_RATE
 from .commands import Sentences
@@ -63,6 +64,13 @@ class Model:
     def segments(self, audio: Audio, **options: object) -> Iterator[Segment]:
         """As `transcribe`, but lazily: audio is read and decoded as the segments are taken."""
         return self._recording(audio, options).segments()
+
+    def align(self, audio: Audio, text: str, **options: object) -> Transcript:
+        """Time the words of `text`, in their own spelling. The keywords are those of `Options`.
+
+        A word that is not spoken has no length and a probability of 0, and a warning names it.
+        """
+        return align(self._recognizer, audio, text, options_from(options))
 
     def choose(
         self,

@@ -164,7 +164,7 @@ def test_plain_decodes_every_30_s_and_goes_on_from_the_last_whole_segment(model)
     assert (first.start, first.end) == (0, 30)
     assert {window.audio_rows for window in result.windows} == {1500}
     assert second.start in (30, *(segment.end for segment in result.segments))
-    assert result.text.count("kitchen") == 3
+    assert result.segments[-1].end > 35
     assert model.transcribe(silence(1), plain=True, temperature=0).windows  # nothing is skipped
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
@@ -78,12 +77,6 @@ class Silero:
         self._bias = (weights["decoder.rnn.bias_ih"] + weights["decoder.rnn.bias_hh"]) * halves
         self._output = weights["decoder.decoder.2.weight"].ravel()
         self._output_bias = weights["decoder.decoder.2.bias"].item()
-
-    def probabilities(self, samples: Floats, block: int) -> Iterator[Floats]:
-        padded = np.pad(samples, (CONTEXT, -len(samples) % CHUNK))
-        yield self.advance(
-            padded, np.ones(len(padded) // CHUNK, np.float32), Memory.empty(2 * len(padded))
-        )[0]
 
     def advance(self, samples: Floats, gains: Floats, memory: Memory) -> tuple[Floats, Memory]:
         """Return the probability of speech in each chunk, and the memory after the last.

@@ -95,19 +95,30 @@ def time_words(
         return []
     gain = attention.focus[[index for word in words for index in word]] - np.float32(th.FOCUS)
     edges = attention.edges.clip(*window)
+    gain -= th.UNVOICED_COST * (speech.voice_at(edges[:-1]) < th.UNVOICED)
     gain[:, np.diff(edges) != ROW_SAMPLES] = -_FORBIDDEN  # pooled pauses and added silence
     if (np.diff(edges) == ROW_SAMPLES).sum() < len(gain):  # more tokens than anyone says
         steps = np.linspace(*window, len(words) + 1).astype(int).tolist()
         return [Stretch(*pair) for pair in pairwise(steps)]
-    runs, pauses = iter(best_path(gain)), speech.pauses(window)
-    pauses = [pause for pause in pauses if pause.seconds >= th.SYLLABLE]
-    cores = []
-    for word in words:
-        own = [next(runs) for _ in word]
-        core = Stretch(int(edges[own[0].start]), int(edges[own[-1].stop]))
-        cores.append(max(core.without(pauses), key=lambda part: part.length, default=core))
+    runs = iter(Stretch(int(edges[run.start]), int(edges[run.stop])) for run in best_path(gain))
+    pauses = [pause for pause in speech.pauses(window) if pause.seconds >= th.SYLLABLE]
+    cores = [_core([next(runs) for _ in word], pauses) for word in words]
     limits = [*(core.start for core in cores[1:]), window.end]
     return [_with_tail(core, limit, pauses) for core, limit in zip(cores, limits, strict=True)]
+
+
+def _core(tokens: Sequence[Stretch], pauses: Sequence[Stretch]) -> Stretch:
+    """Return the unbroken sound that a word's tokens attend to.
+
+    If they lie apart, the later ones are right: a first token may still look where the last word
+    ended.
+    """
+    start = tokens[0].start
+    for before, after in pairwise(tokens):
+        if after.start - before.end > to_samples(th.LONGEST_TAIL):
+            start = after.start
+    core = Stretch(start, tokens[-1].end)
+    return max(core.without(pauses), key=lambda part: part.length, default=core)
 
 
 def _with_tail(core: Stretch, limit: int, pauses: Sequence[Stretch]) -> Stretch:

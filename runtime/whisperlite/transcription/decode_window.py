@@ -70,13 +70,14 @@ def decode_window(
     if not isinstance(review(decoded, speech), Accept):
         return None, decoded
 
+    loops = loops_from(decoded.window) if options.window == "fit" else None
     faults = partial(_faults, options, recognizer.ids.eot)
     attempts: list[tuple[Recognition, Text]] = []
     for temperature in options.temperatures:
         earlier = attempts[-1][0].hypotheses[0].tokens if attempts else None
         if earlier and not (options.plain or job.budget.affords(tokens=len(earlier))):
             break
-        heard = recognizer.decode(request, state, temperature, earlier, _loops_from(job))
+        heard = recognizer.decode(request, state, temperature, earlier, loops)
         job.budget.spend(tokens=len(heard.hypotheses[0].tokens))
         heard, text = replace(heard, language_probs=probs), _read(recognizer, job, heard)
         if text.is_doubtful and not attempts:
@@ -94,11 +95,12 @@ def decode_window(
     return heard, replace(decoded, text=text)
 
 
-def _loops_from(job: Job) -> int | None:
-    """People do repeat themselves, so only a text that is too long for its audio is a loop."""
-    if job.request.options.window == "full":
-        return None
-    return th.LONE_WORD_TOKENS + round(th.FAST_SPEECH * job.decoded.window.seconds)
+def loops_from(window: Stretch) -> int:
+    """Return the tokens from which a text is too long for its audio, and may be stopped as a loop.
+
+    A shorter one that repeats itself is left alone, as people do repeat themselves.
+    """
+    return th.LONE_WORD_TOKENS + round(th.FAST_SPEECH * window.seconds)
 
 
 def _faults(options: Options, eot: int, heard: Recognition, text: Text) -> tuple[bool, bool]:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
 
 from ..decoding.drafts import Draft, TextDraft
 from ..decoding.rounds import Tally
-from ..network.encoder import EncodedAudio
 from ..network.turns import working_time
 from ..options import Options
 from ..results import Segment, Window
@@ -18,14 +16,12 @@ from . import thresholds as th
 from .budget import Budget
 from .decode_window import Job, decode_whole, decode_window
 from .history import History
-from .plan import Step, next_step
-from .prepare import Prepared, prepare, unchanged
 from .recognizer import SplitRecognizer
 from .request import Recognition, Recognizer, Request
 from .review import Accept, Decoded, Skip, Split, review, voices_to_report
 from .segments import fit_to_speech
-from .speech_map import FRAME, Stretch
-from .timeline import Timeline
+from .speech_map import Stretch
+from .windows import Windows
 from .writing import Piece, write_segments
 
 
@@ -64,7 +60,7 @@ class _Findings:
 
 
 class WindowLoop:
-    """Give it audio with `timeline.extend`, and take steps. Audio before `position` is done."""
+    """Decodes the `windows` of a recording step by step, or any window that a stream names."""
 
     def __init__(
         self,
@@ -73,7 +69,8 @@ class WindowLoop:
         start: int = 0,
         most_context: int | None = None,
     ) -> None:
-        self.timeline, self.position = Timeline(start), start
+        self.windows = Windows(recognizer, options, start)
+        self.timeline = self.windows.timeline
         self.history, self.tally = History(recognizer, options, most_context), Tally()
         self._recognizer, self._options = recognizer, options
         self._split = recognizer if isinstance(recognizer, SplitRecognizer) else None
@@ -81,62 +78,16 @@ class WindowLoop:
         script = recognizer.tokenizer.encode(options.draft_text or "")
         self._script = TextDraft(script, recognizer.ids.eot) if script else None
         self._carried: object = None
-        self._ahead: dict[Stretch, Future[EncodedAudio]] = {}
-
-    @property
-    def wanted(self) -> int:
-        """How far the audio must reach for the next step, unless it ends before that."""
-        windows = 2 if self._looks_ahead else 1
-        return self.position + windows * self._recognizer.max_samples + FRAME
-
-    @property
-    def _looks_ahead(self) -> bool:
-        return bool(self._split and self._split.lanes.count) and not self._seeks
 
     def step(self, end: int) -> Iterator[Outcome]:
         """Decode the next window of the audio before the sample `end`, or pass over silence."""
         if self._seeks:
             yield self._seek(end)
-        else:
-            window, resume_at = self._plan(self.position, end)
-            if window:
-                self._encode_ahead(window, resume_at, end)
-                yield from self.hear(window)
-            self.position = resume_at
-        self.timeline.forget(self.position)
-
-    def close(self) -> None:
-        """Drop the work that was begun for later windows."""
-        wait(self._ahead.values())
-        self._ahead.clear()
-
-    def _plan(self, start: int, end: int) -> Step:
-        ahead = Stretch(start, min(end, start + self._recognizer.max_samples))
-        speech, is_last = self.timeline.speech, ahead.end == end
-        step = next_step(speech, ahead, is_last, skips=self._options.vad)
-        if self._options.window == "full" and step.window and step.resume_at == end:
-            return Step(ahead, end)  # the exact model hears a clip to its end
-        return step
-
-    def _encode_ahead(self, current: Stretch, start: int, end: int) -> None:
-        """Start encoding the next window on other cores, while this one is decoded."""
-        while self._split and self._looks_ahead and start < end:
-            if start + self._recognizer.max_samples + FRAME > self.wanted <= end:
-                return
-            window, start = self._plan(start, end)
-            if window:
-                for part in (current, window):
-                    if part not in self._ahead:
-                        samples, _, pauses, _ = self._prepare(part)
-                        lanes = self._split.lanes
-                        self._ahead[part] = lanes.encode_ahead(samples, pauses, self._options)
-                return
-
-    def _prepare(self, window: Stretch) -> Prepared:
-        options = self._options
-        if self._split and options.vad and options.window == "fit":
-            return prepare(self.timeline, window, self._recognizer.max_samples)
-        return unchanged(self.timeline, window)
+            return
+        window, resume_at = self.windows.plan(end)
+        if window:
+            yield from self.hear(window)
+        self.windows.position = resume_at
 
     def _budget(self, window: Stretch, times: float | None = None) -> Budget:
         pooling, fit = self._recognizer.manifest.pooling, self._options.window == "fit"
@@ -190,7 +141,7 @@ class WindowLoop:
         settled = [w.time.end for s in verdict.spans for w in s.words if w.first < len(prefix)]
         retries = [part for part in verdict.retry if part.start >= max(settled, default=0)]
         for part in sorted(retries, key=speech.voiced_seconds, reverse=True):
-            if part != window and budget.affords(part, *pending):
+            if not (is_retry and part == window) and budget.affords(part, *pending):
                 self._review(part, found, pending, is_retry=True)
             else:
                 found.missed += voices_to_report(speech, part)
@@ -198,7 +149,8 @@ class WindowLoop:
 
     def _seek(self, end: int) -> Outcome:
         """Decode the next 30 s as they are, and go on from where the model says."""
-        window = Stretch(self.position, min(end, self.position + self._recognizer.max_samples))
+        start = self.windows.position
+        window = Stretch(start, min(end, start + self._recognizer.max_samples))
         found = _Findings(self._budget(window), [], [], [])
         heard, decoded = self._decode(Decoded(window, screens=False, may_split=False), found.budget)
         text, resume_at = decoded.text, window.end
@@ -213,7 +165,7 @@ class WindowLoop:
         found.pieces += (Piece(heard, span) for span in spans)
         if spans or self._options.plain:
             self.history.note_language(heard, voiced_seconds=None)
-        self.position = resume_at
+        self.windows.position = resume_at
         return self._outcome(Stretch(window.start, resume_at), found)
 
     def _decode(
@@ -224,7 +176,7 @@ class WindowLoop:
         is_retry: bool = False,
     ) -> tuple[Recognition | None, Decoded]:
         recognizer, options, window = self._recognizer, self._options, decoded.window
-        speech, prepared = self.timeline.speech, self._prepare(window)
+        speech, prepared = self.timeline.speech, self.windows.prepare(window, is_retry)
         voiced, prefix = speech.voiced_seconds(window), opening.tokens
         # Over a sound, or in a retry, the model would repeat the earlier text.
         follows = not (is_retry or (decoded.screens and voiced < th.SURE))
@@ -241,11 +193,9 @@ class WindowLoop:
         if not (split := self._split):
             budget.spend(rows=budget.rows(window))
             return decode_whole(recognizer, job)
-        began, encoding = working_time(), self._ahead.pop(window, None)
-        lanes, pauses = split.lanes, prepared.pauses
-        audio = encoding.result() if encoding else lanes.encode(prepared.samples, pauses, options)
+        began, audio = working_time(), self.windows.encode(window, prepared)
         budget.spend(rows=len(audio.bias))
-        with lanes.network() as network:
+        with split.lanes.network() as network:
             result = decode_window(split, job, network.decoder.open(audio, options.cancel))
         split.drafter.earn(working_time() - began)
         return result

@@ -29,16 +29,23 @@ def unchanged(timeline: Timeline, window: Stretch) -> Prepared:
     return Prepared(timeline.samples(window), window.start)
 
 
-def prepare(timeline: Timeline, window: Stretch, max_samples: int) -> Prepared:
-    """Return the window with faint audio raised, a lone word led in, and its pauses marked."""
+def prepare(
+    timeline: Timeline, window: Stretch, max_samples: int, is_retry: bool = False
+) -> Prepared:
+    """Return the window with faint audio raised, and its pauses marked.
+
+    A lone word that starts on the first samples gets silence before it. So does a retry, as the
+    fitted window's rare failures on clear speech depend on exactly where the speech lies.
+    """
     samples, speech = timeline.samples(window), timeline.speech
     if 0 < (level := speech.loudness(window)) < th.MODEL_LEVEL:
         samples = (samples - samples.mean()) * np.float32(th.MODEL_LEVEL / level)
-    lead_in = to_samples(th.LEAD_IN)
-    if window.length < min(to_samples(th.ONE_WORD), max_samples - lead_in):
-        is_cut_off = speech.voice_probability(Stretch(window.start, window.start + lead_in))
-        lead_in *= is_cut_off >= th.POSSIBLE
-        return Prepared(np.pad(samples, (lead_in, 0)), window.start - lead_in, is_one_word=True)
+    is_one_word, lead_in = window.seconds < th.ONE_WORD, to_samples(th.LEAD_IN)
+    opening = Stretch(window.start, window.start + lead_in)
+    is_cut_off = is_one_word and speech.voice_probability(opening) >= th.POSSIBLE
+    if not (is_cut_off or is_retry) or window.length + lead_in > max_samples:
+        lead_in = 0
+    origin = window.start - lead_in
     inner = (pause.widened(-th.POOL_PAUSES) for pause in speech.pauses(window))
-    rows = (range(*((sample - window.start) // ROW_SAMPLES for sample in p)) for p in inner)
-    return Prepared(samples, window.start, tuple(filter(None, rows)))
+    rows = (range(*((sample - origin) // ROW_SAMPLES for sample in pause)) for pause in inner)
+    return Prepared(np.pad(samples, (lead_in, 0)), origin, tuple(filter(None, rows)), is_one_word)

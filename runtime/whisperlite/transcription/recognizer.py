@@ -114,7 +114,7 @@ class SplitRecognizer:
         ids, options = self.ids, request.options
         context, start = self._prompt(request)
         prompt = context + start
-        room = self.manifest.dims.n_text_ctx - len(prompt) - len(request.prefix)
+        room = self.room(request)
         limit = min(room, options.max_new_tokens or room)
         filters = Filters(ids, request.timestamps, options.suppress_tokens)
         search = Search(state, prompt, request.prefix, filters, limit, options, loops_from)
@@ -139,6 +139,20 @@ class SplitRecognizer:
         )
         request.tally.decoder_seconds += working_time() - began
         return Recognition(request.language or "en", hypotheses, len(state.audio.bias), scores)
+
+    def room(self, request: Request) -> int:
+        """Return how many tokens fit after the request's prompt and prefix."""
+        used = sum(map(len, (*self._prompt(request), request.prefix)))
+        return self.manifest.dims.n_text_ctx - used
+
+    def score_text(
+        self, request: Request, state: WindowState, tokens: Sequence[int]
+    ) -> tuple[Floats, Floats]:
+        """Return the log-probability of each token, and of the text's ending at each position."""
+        context, start = self._prompt(request)
+        logits = state.logits([[*context, *start, *tokens]], len(tokens) + 1)[0]
+        norms = np.array([logsumexp(row) for row in logits], np.float32)
+        return logits[range(len(tokens)), tokens] - norms[:-1], logits[:, self.ids.eot] - norms
 
     def attention(
         self, request: Request, state: WindowState, tokens: Sequence[int], origin: int

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import numpy as np
 
-from ..audio.reader import Audio, Reader, fill
-from ..audio.samples import SAMPLE_RATE, Samples
+from ..audio.reader import Audio, Reader
+from ..audio.samples import Samples
 from ..options import Options, effective
 from ..results import Segment, Transcript, Window
 from ..text.languages import WITHOUT_SPACES
@@ -27,18 +27,12 @@ class Recording:
         self._opening: Samples = np.empty(0, np.float32)
 
     def _outcomes(self) -> Generator[Outcome, None, None]:
-        loop, timeline, nothing = self._loop, self._loop.timeline, np.empty(0, np.float32)
-        with closing(iter(self._reader)) as blocks, closing(loop):
-            while True:
-                timeline.extend(fill(nothing, blocks, loop.wanted - timeline.extent.end))
-                if loop.position >= timeline.extent.end:
-                    return
+        timeline = self._loop.timeline
+        with closing(self._loop.windows.read(self._reader)) as ends:
+            for end in ends:
                 if not self._opening.size:
                     self._opening = timeline.samples(timeline.extent)
-                yield from loop.step(timeline.extent.end)
-                if self._options.progress:
-                    done = loop.position / SAMPLE_RATE
-                    self._options.progress(done, self._reader.expected_seconds)
+                yield from self._loop.step(end)
 
     def results(self) -> Iterator[tuple[Window, list[Segment]]]:
         """Yield each decoded window. The segments of one and its retries come with the last."""

@@ -99,6 +99,9 @@ def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
         has_failed = is_empty or (text is not None and text.is_doubtful)
         if has_failed and (at := _split_point(window, speech)):
             return Split(at, "failed text")
+        is_short_speech = window.seconds <= th.WORTH_SPLITTING and speech.voices(window)
+        if text and text.ending == "looped" and is_short_speech:
+            return Accept(retry=[window])
     if is_sound:
         return Skip("not speech", voices_to_report(speech, window, th.SURE))
     if is_empty:

@@ -88,6 +88,11 @@ class SpeechMap:
             if (self.voice[run] >= th.LIKELY).sum() >= 2
         ]
 
+    def voice_at(self, samples: NDArray[np.int64]) -> Floats:
+        """Return the probability of a voice just after each sample, as the detector lags."""
+        frames = (samples - self.start) // FRAME + 1
+        return self.voice.take(frames, mode="clip") if self.voice.size else np.zeros(1, np.float32)
+
     def voiced_seconds(self, within: Stretch) -> float:
         """Return for how long a voice is likely."""
         return int((self.voice[self._slice(within)] >= th.LIKELY).sum()) * FRAME / SAMPLE_RATE

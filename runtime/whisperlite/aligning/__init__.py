@@ -1,0 +1,1 @@
+"""Timing a given text against its recording."""
