@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from whisperlite.network import turns
 from whisperlite.network.turns import before_call
+from whisperlite.server import scheduler as scheduling
 from whisperlite.server.scheduler import Job, Lane, Scheduler
 
 
@@ -54,6 +56,23 @@ def overtakes(running, arriving, calls=0):
 )
 def test_which_job_goes_first(running, calls, arriving, expected):
     assert overtakes(Job(*running), Job(*arriving), calls) == expected
+
+
+@pytest.mark.parametrize(("seconds", "is_disturbed"), [(2, False), (14, True)])
+def test_a_paused_jobs_share_waits_for_a_command(monkeypatch, seconds, is_disturbed):
+    monkeypatch.setattr(turns, "_LONGEST_WAIT", 0.001)
+    monkeypatch.setattr(scheduling, "_UNDISTURBED", 30)
+
+    async def scenario():
+        scheduler, other_ran = Scheduler(), threading.Event()
+        patience = 30 if is_disturbed else 0.2
+        with ThreadPoolExecutor(2) as pool:
+            return await asyncio.gather(
+                scheduler.run(Job(Lane.SHORT, seconds), pool, lambda: other_ran.wait(patience)),
+                scheduler.run(Job(Lane.LONG, 60), pool, other_ran.set),
+            )
+
+    assert asyncio.run(scenario())[0] == is_disturbed
 
 
 def test_a_paused_job_does_not_starve_and_a_cancelled_one_stops():

@@ -17,6 +17,7 @@ _PACKETS_A_REPORT = 100
 
 def decoded_seconds(file: IO[bytes], most: float) -> float:
     """Returns the length, or some value over `most`. No more than that is decoded."""
+    file.seek(0)
     samples = Reader(file).head(round(most * SAMPLE_RATE) + 1)
     file.seek(0)
     return len(samples) / SAMPLE_RATE

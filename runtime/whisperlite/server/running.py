@@ -8,6 +8,7 @@ import math
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from functools import partial
 from types import FrameType
@@ -24,6 +25,7 @@ from .realtime_forms import LARGEST_MESSAGE
 from .wyoming_api import Wyoming
 from .wyoming_events import raw_error
 
+_GIL_WAIT = 0.0005  # seconds; a command retakes the GIL hundreds of times, and the default is 5 ms
 _FAREWELL_SECONDS = 2  # for abandoned requests to send their errors
 
 _log = logging.getLogger("whisperlite")
@@ -95,6 +97,7 @@ class Server(uvicorn.Server):
     def run_until_stopped(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self.handle_exit)
+        sys.setswitchinterval(_GIL_WAIT)
         self.run(sockets=[])  # `accept` hands it the connections
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

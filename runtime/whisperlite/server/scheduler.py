@@ -16,6 +16,9 @@ from ..network.turns import Yielding
 
 T = TypeVar("T")
 
+# Longer audio is no command: its encoder call alone takes several times as long as a whole one.
+_COMMAND_SECONDS = 10
+_UNDISTURBED = 1.0  # seconds for which commands keep paused jobs from their share of the time
 _CALLS_PER_SECOND = 6  # decoder calls for a second of audio: fast speech has about as many tokens
 
 
@@ -38,6 +41,8 @@ class Job(Yielding):
         self.may_run = threading.Event()
         super().__init__(self.may_run)
         self.lane = lane
+        self.is_command = lane is Lane.SHORT and seconds <= _COMMAND_SECONDS
+        self.may_disturb = threading.Event()
         self.on_demotion: Callable[[], object] = lambda: None
         self._seconds, self._calls = max(seconds, 1.0), 0
 
@@ -54,17 +59,23 @@ class Job(Yielding):
             self._seconds *= 2
             self.on_demotion()
         super().give_way()
+        if not (self.is_command or self.may_run.is_set()):
+            self.may_disturb.wait(_UNDISTURBED)
 
 
 class Scheduler:
     """Runs the job of the lowest rank, and among equals the oldest.
 
     The oldest job of each lane is started too. While paused it gets the small share of the time
-    that `Yielding` grants, so no job starves.
+    that `Yielding` grants, so no job starves. That share would slow a command through the GIL, so
+    it is held back until commands have run for a second on end.
     """
 
     def __init__(self) -> None:
         self._jobs: dict[Job, asyncio.Event] = {}  # oldest first, each with its leave to start
+        self._may_disturb = threading.Event()
+        self._may_disturb.set()
+        self._undisturbed: asyncio.TimerHandle | None = None
 
     async def run(self, job: Job, pool: Executor, work: Callable[[], T]) -> T:
         def when_first() -> T:
@@ -72,6 +83,7 @@ class Scheduler:
             return work()
 
         job.on_demotion = partial(asyncio.get_running_loop().call_soon_threadsafe, self._reorder)
+        job.may_disturb = self._may_disturb
         self._jobs[job] = may_start = asyncio.Event()
         self._reorder()
         try:
@@ -88,6 +100,7 @@ class Scheduler:
         self._reorder()
 
     def _reorder(self) -> None:
+        self._guard_commands()
         first = min(self._jobs, key=lambda job: job.rank, default=None)
         lanes_seen = set()
         for job, may_start in self._jobs.items():
@@ -98,6 +111,17 @@ class Scheduler:
             if job is first or job.lane not in lanes_seen:
                 may_start.set()
             lanes_seen.add(job.lane)
+
+    def _guard_commands(self) -> None:
+        has_commands = any(job.is_command for job in self._jobs)
+        if has_commands and not self._undisturbed:
+            self._may_disturb.clear()
+            loop = asyncio.get_running_loop()
+            self._undisturbed = loop.call_later(_UNDISTURBED, self._may_disturb.set)
+        elif self._undisturbed and not has_commands:
+            self._undisturbed.cancel()
+            self._undisturbed = None
+            self._may_disturb.set()
 
 
 async def in_thread(

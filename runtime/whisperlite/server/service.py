@@ -28,9 +28,7 @@ from .spool import AudioBudget
 T = TypeVar("T")
 
 SHORT_SECONDS = 15  # Home Assistant's longest command
-# Longer audio stays off the commands' copy of the model: its encoder call alone would take
-# several times as long as a whole command.
-_COMMAND_SECONDS = 10
+_SMALL_FILE = 3 << 20  # bytes: 15 s of 48 kHz stereo
 _NICENESS = 7  # Linux then gives a command five sixths of a core that the two compete for
 LIVE_STEP_SECONDS = 5  # the most audio that one stream captions before the next has its turn
 
@@ -90,7 +88,8 @@ class Service:
         if not low_memory:
             pool = ThreadPoolExecutor(threads, initializer=_lower_priority)
             self._background = _Copy(_lean(pool.submit(load).result()), pool)
-        self._probes = ThreadPoolExecutor(4)
+        # Large files are opened one at a time, so that a burst of them leaves room for a command.
+        self._small_files, self._large_files = ThreadPoolExecutor(4), ThreadPoolExecutor(1)
         self._scheduler = Scheduler()
         self._admitted: Counter[Lane] = Counter()
 
@@ -143,17 +142,17 @@ class Service:
     @asynccontextmanager
     async def _admit_file(self, file: IO[bytes]) -> AsyncIterator[tuple[Job, _Copy]]:
         async with self.shutdown.deadline():
+            is_small = file.seek(0, os.SEEK_END) <= _SMALL_FILE
+            pool = self._small_files if is_small else self._large_files
             with _refusing_bad_input():
-                seconds = await in_thread(
-                    self._probes, lambda: decoded_seconds(file, SHORT_SECONDS)
-                )
+                seconds = await in_thread(pool, lambda: decoded_seconds(file, SHORT_SECONDS))
             self.limits.check_length(seconds)
             lane = Lane.SHORT if seconds <= SHORT_SECONDS else Lane.LONG
             with self.place(lane):
                 if lane is Lane.LONG:
                     seconds = max(seconds, await self._count_seconds(file))
-                copy = self._commands if seconds <= _COMMAND_SECONDS else self._background
-                yield Job(lane, seconds), copy
+                job = Job(lane, seconds)
+                yield job, self._commands if job.is_command else self._background
 
     async def _count_seconds(self, file: IO[bytes]) -> float:
         """Goes ahead of the other long jobs, so that audio over the limit is refused quickly."""

@@ -93,7 +93,6 @@ class RequestAudio:
                 form.rate, form.rate * form.frame, form.frame, 8 * form.width, b"data", size,
             )
         )  # fmt: skip
-        file.seek(0)
         return file
 
     def close(self) -> None:

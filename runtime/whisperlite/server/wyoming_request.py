@@ -142,7 +142,7 @@ class Request:
         except RefusalError as error:
             if not (answering.fallback and error.code == "invalid_audio"):
                 raise
-            file.seek(0)  # it is longer than the one window in which a command is looked for
+            # It is longer than the one window in which a command is looked for.
             choice = Choice(None, {}, heard=(await self._transcribe(file)).text)
         HEARD_LOG.info(_describe(choice))
         return Transcript(choice.text or (answering.fallback and choice.heard) or "")
