@@ -26,6 +26,7 @@ from ..errors import AudioError, first_line
 from ..options import Options
 from ..results import Caption
 from .arguments import add_fields, add_model, given_fields, standard_input
+from .phrases import add_phrases, print_commands, read_commands
 
 _OPTIONS = (
     "language",
@@ -53,23 +54,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("--device", help="the microphone's name or number")
     parser.add_argument("--format", choices=["txt", "json"], default="txt", help="default: txt")
+    add_phrases(parser)
     add_fields(parser, Options, _OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
-    stream = load(args.model, args.threads).stream(**given_fields(args))
+    commands, model = read_commands(args), load(args.model, args.threads)
+    if commands is not None:
+        print_commands(model, commands, args, _pcm(args))
+        return 0
+    stream = model.stream(**given_fields(args))
     show = _print_json if args.format == "json" else _Screen().show
+    for data in _pcm(args):
+        for caption in stream.updates(np.frombuffer(data, "<i2")):
+            show(caption)
+    show(stream.finish())
+    return 0
+
+
+def _pcm(args: argparse.Namespace) -> Iterator[bytes]:
+    """The source's samples as they arrive, until it ends or a signal does."""
     microphone = args.source == "microphone" or (not args.source and (args.device or os.isatty(0)))
     chunks: Chunks = queue.Queue(0 if microphone else _BACKLOG)
     stop = threading.Event()
     with _microphone(chunks, args.device, args.sample_rate) if microphone else _stdin(chunks):
         for number in (signal.SIGINT, signal.SIGTERM):  # between updates, so the text is settled
             signal.signal(number, lambda *_: stop.set())
-        for data in _all_that_waits(chunks, stop, 2 * 20 * args.sample_rate):
-            for caption in stream.updates(np.frombuffer(data, "<i2")):
-                show(caption)
-    show(stream.finish())
-    return 0
+        yield from _all_that_waits(chunks, stop, 2 * 20 * args.sample_rate)
 
 
 def _all_that_waits(chunks: Chunks, stop: threading.Event, most: int) -> Iterator[bytes]:
