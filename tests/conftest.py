@@ -41,6 +41,7 @@ def pytest_configure():
     for library in ("OMP", "OPENBLAS"):  # read by workers and their children as they start
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each child compiles our source again
     if "PYTEST_XDIST_WORKER" in os.environ:
         os.sched_getaffinity = lambda process: {0}  # where the default for `threads` comes from
 
@@ -78,6 +79,8 @@ def bundle(tmp_path_factory):
 
     @functools.cache
     def make(checkpoint=TINY, **options):
+        options.setdefault("pooling", "standard")  # what measuring it chooses for tiny and base
+
         def export_apart(folder):
             """In another process, which no test has patched."""
             task = pickle.dumps((checkpoint, folder, options))
