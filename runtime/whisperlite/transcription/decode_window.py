@@ -82,7 +82,8 @@ def decode_window(
         heard, text = replace(heard, language_probs=probs), _read(recognizer, job, heard)
         if text.is_doubtful and not attempts:
             decoded = with_opinion(decoded)
-            if not isinstance(review(replace(decoded, text=text), speech), Accept):
+            verdict = review(replace(decoded, text=text), speech)
+            if not (isinstance(verdict, Accept) and verdict.spans):
                 return heard, replace(decoded, text=text)
         attempts.append((heard, text))
         if text.is_silence or not any(faults(heard, text)):

@@ -53,7 +53,7 @@ WORD_REACH = 0.1
 # Timing words and segments (alignment.py, segments.py)
 
 FOCUS = 0.3
-UNVOICED_COST = 0.0
+UNVOICED_COST = 0.3
 LONGEST_TAIL = 0.8
 SEGMENT_PAUSE = 2.5
 TIMESTAMP_ERROR = 0.5
