@@ -1,80 +1,74 @@
-"""Live captions: the long recordings replayed in real time."""
+"""Live captions: how long words take to show and to become stable, on the audio's clock.
+
+Audio is fed a tick at a time. The load is the time spent over the audio's length, with one thread
+and without the tentative readings that a busy device skips: under 1, it keeps up.
+"""
 
 from __future__ import annotations
 
-import re
 import time
 from difflib import SequenceMatcher
-from pathlib import Path
 
 import numpy as np
 
 import whisperlite
+from whisperlite.aligning.text import key_of
 from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.evaluation.metrics import compare
 from whisperlite.evaluation.tables import table
-from workspace import THREADS, arguments, bundle, clips, cpu
+from whisperlite.live.captioner import TICK
+from whisperlite.live.settling import Schedule
+from workspace import arguments, bundle, clips, cpu
 
 
-def replay(stream: whisperlite.Stream, audio: Samples) -> tuple[str, list[float], list[float]]:
-    """The text; when each of its words first showed, in any spelling; and each update's time."""
-    text, shown, updates, sent, start = "", list[float](), [], 0, time.perf_counter()
-    while sent < len(audio):
-        time.sleep(0.02)  # a microphone's block
-        began = time.perf_counter()
-        until = int((began - start) * SAMPLE_RATE)
-        captions = [
-            stream.feed(audio[sent:until]),
-            stream.finish() if until >= len(audio) else None,
-        ]
-        sent, now = until, time.perf_counter()
-        for caption in filter(None, captions):
-            text += caption.stable
-            shown += [now - start] * (len((text + caption.tentative).split()) - len(shown))
-            updates.append(now - began)
-    return text, shown, updates
+def replay(
+    stream: whisperlite.Stream, audio: Samples, size: int
+) -> tuple[str, list[float], list[float]]:
+    """Return the text, and for each of its words when it first showed and when it was stable."""
+    text, shown, stable = "", list[float](), list[float]()
+    fed = (stream.feed(audio[start : start + size]) for start in range(0, len(audio), size))
+    for caption in [*filter(None, fed), stream.finish()]:
+        text += caption.stable
+        shown += [caption.time] * (len((text + caption.tentative).split()) - len(shown))
+        stable += [caption.time] * (len(text.split()) - len(stable))
+    return text, shown, stable
 
 
-def delays(text: str, shown: list[float], offline: whisperlite.Transcript) -> list[float]:
-    """From each word's end, as timed offline, to its first display."""
+def delays(text: str, times: list[float], offline: whisperlite.Transcript) -> list[float]:
+    """Return the seconds from each word's end, as timed offline, to its time in `times`."""
     words = [word for segment in offline.segments for word in segment.words]
-    live, timed = (
-        [re.sub(r"\W", "", w).lower() for w in ws] for ws in (text.split(), (w.text for w in words))
-    )
+    live, timed = list(map(key_of, text.split())), [key_of(word.text) for word in words]
     blocks = SequenceMatcher(None, live, timed, autojunk=False).get_matching_blocks()
-    return [shown[a + i] - words[b + i].end for a, b, size in blocks for i in range(size)]
+    return [times[a + i] - words[b + i].end for a, b, size in blocks for i in range(size)]
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--match", default="", help="only recordings whose name holds this")
-    parser.add_argument("--draft-length", type=int, help="0 turns drafting off")
+    parser.add_argument("--latency", type=float, default=1.5)
+    parser.add_argument("--sets", nargs="+", default=["longform", "meetings"])
     args = parser.parse_args()
-    model, rows, totals = whisperlite.load(bundle(args.models[0]), THREADS), [], np.zeros(3)
-    for clip in clips("longform", args.match, args.limit):
-        audio, language = clip.read(), clip.language or "en"
-        offline = model.transcribe(audio, language=language, word_timestamps=True)
-        stream = model.stream(language=language, draft_length=args.draft_length)
-        text, shown, updates = replay(stream, audio)
-        live, whole = (compare(clip.text, t, language) for t in (text, offline.text))
-        totals += [live.errors, whole.errors, live.length]
-        late = np.percentile(delays(text, shown, offline), [50, 95])
-        resident = re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-        figures = *late, np.mean(updates), max(updates)
-        rates = (f"{100 * c.errors / c.length:.1f}" for c in (live, whole))
-        rows.append((clip.name, *(f"{f:.2f}" for f in figures), *rates, int(resident) // 1000))
-    header = (
-        "recording",
-        "median delay s",
-        "95 %",
-        "mean update s",
-        "longest",
-        "WER live",
-        "offline",
-        "MB",
-    )
+    model, rows = whisperlite.load(bundle(args.models[0]), threads=1), []
+    size = TICK * Schedule.of(args.latency).ticks
+    for name in args.sets:
+        shown, stable, totals, spent, seconds = list[float](), list[float](), np.zeros(3), 0.0, 0.0
+        for clip in clips(name, limit=args.limit):
+            audio, language = clip.read(), clip.language or "en"
+            offline = model.transcribe(audio, language=language, word_timestamps=True)
+            began, stream = (
+                time.process_time(),
+                model.stream(language=language, latency=args.latency),
+            )
+            text, first, final = replay(stream, audio, size)
+            spent, seconds = spent + time.process_time() - began, seconds + len(audio) / SAMPLE_RATE
+            shown += delays(text, first, offline)
+            stable += delays(text, final, offline)
+            live, whole = (compare(clip.text, t, language) for t in (text, offline.text))
+            totals += [live.errors, whole.errors, live.length]
+        figures = np.median(shown), *np.percentile(stable, [50, 95]), spent / seconds
+        rates = 100 * totals[:2] / totals[2]
+        rows.append((name, *(f"{f:.2f}" for f in figures), *(f"{rate:.1f}" for rate in rates)))
+    header = "speech", "shown, s", "stable, s", "95 %", "load", "WER live", "offline"
     print(cpu(), table(header, rows), sep="\n")
-    print("WER live {:.1f}, offline {:.1f}".format(*(100 * totals[:2] / totals[2])))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 import numpy as np
+import pysubs2
 import pytest
 
-from support import LIGHTS, RATE, WEATHER, WEATHER_TEXT, silence, speech, talk, wer
-from whisperlite import Word, read_audio
+from support import LIGHTS, RATE, WEATHER, WEATHER_TEXT, run, silence, speech, talk, wer
+from whisperlite import Caption, Word, read_audio
 from whisperlite.evaluation.clips import load_clips
+from whisperlite.live.cues import LiveCues
 from whisperlite.live.settling import Schedule, count_stable
 
 
@@ -100,3 +102,22 @@ def test_words_are_stable_within_the_latency_and_have_their_times(model):
 def test_a_doubtful_word_waits_longer_and_the_last_one_always(now, probability, earlier, count):
     words = [Word(i, i + 1, w, probability) for i, w in enumerate([" one", " two", " three"])]
     assert count_stable(words, earlier.split(), now, Schedule.of(1.5)) == count
+
+
+@pytest.mark.parametrize("format", ["srt", "vtt"])
+def test_a_cue_is_written_when_its_sentence_ends_or_it_is_full(format):
+    cues, said = LiveCues(format), ["Is", "a<b", "true?", *["again"] * 20]
+    words = [Word(i / 4, (i + 1) / 4, f" {text}", 1.0) for i, text in enumerate(said)]
+    written = [cues.add(Caption(w.text, "", w.end, w is words[-1], (w,))) for w in words]
+    assert [index for index, text in enumerate(written) if text] == [2, 15, 22]
+    events = pysubs2.SSAFile.from_string(cues.header + "".join(written), format)
+    assert (events[0].start, events[0].end, events[-1].end) == (0, 750, 5750)
+    assert sum(event.text.count("again") for event in events) == 20
+
+
+def test_listen_writes_subtitles(bundle):
+    pcm = (read_audio(LIGHTS) * 32767).astype("<i2").tobytes()
+    flags = "--format", "vtt", "--latency", "1", "--language", "en", "--device", "cpu"
+    status, output, _ = run("listen", "--model", bundle(), *flags, input=pcm)
+    assert status == 0
+    assert "kitchen" in pysubs2.SSAFile.from_string(output, "vtt")[-1].text

@@ -12,7 +12,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict
 from itertools import islice
@@ -22,9 +22,12 @@ import numpy as np
 from wcwidth import wcwidth
 
 from ..catalog.loading import load
-from ..errors import AudioError, first_line
+from ..errors import AudioError, OptionError, first_line
+from ..live.cues import LiveCues
+from ..network.devices import DEVICES
 from ..options import Options
 from ..results import Caption
+from ..writers import SUBTITLES
 from .arguments import add_fields, add_model, given_fields, standard_input
 from .phrases import add_phrases, print_commands, read_commands
 
@@ -37,6 +40,7 @@ _OPTIONS = (
     "vad",
     "draft_length",
     "sample_rate",
+    "latency",
 )
 _BLOCK = 1 << 16
 _HEAD = 4096  # bytes that tell a file from PCM: two MP3 frames, or an eighth of a second
@@ -52,19 +56,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="- is 16-bit little-endian mono PCM on standard input, the default when that is piped",
     )  # fmt: skip
     add_model(parser)
-    parser.add_argument("--device", help="the microphone's name or number")
-    parser.add_argument("--format", choices=["txt", "json"], default="txt", help="default: txt")
+    parser.add_argument(
+        "--device", action="append",
+        help="the microphone's name or number; or cpu or gpu, for the encoder; or one of each",
+    )  # fmt: skip
+    parser.add_argument(
+        "--format", choices=["txt", "json", *SUBTITLES], default="txt", help="default: txt"
+    )
     add_phrases(parser)
     add_fields(parser, Options, _OPTIONS)
 
 
 def run(args: argparse.Namespace) -> int:
-    commands, model = read_commands(args), load(args.model, args.threads)
+    commands = read_commands(args)
+    if commands is not None and args.format in SUBTITLES:
+        raise OptionError("a chosen command has no times; give --format txt or json")
+    chip = next((device for device in args.device or () if device in DEVICES), "cpu")
+    model = load(args.model, args.threads, device=chip)
     if commands is not None:
         print_commands(model, commands, args, _pcm(args))
         return 0
     stream = model.stream(**given_fields(args))
-    show = _print_json if args.format == "json" else _Screen().show
+    show = _display(args.format)
     for data in _pcm(args):
         for caption in stream.updates(np.frombuffer(data, "<i2")):
             show(caption)
@@ -74,10 +87,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _pcm(args: argparse.Namespace) -> Iterator[bytes]:
     """The source's samples as they arrive, until it ends or a signal does."""
-    microphone = args.source == "microphone" or (not args.source and (args.device or os.isatty(0)))
+    name = next((device for device in reversed(args.device or ()) if device not in DEVICES), None)
+    microphone = args.source == "microphone" or (not args.source and (name or os.isatty(0)))
     chunks: Chunks = queue.Queue(0 if microphone else _BACKLOG)
     stop = threading.Event()
-    with _microphone(chunks, args.device, args.sample_rate) if microphone else _stdin(chunks):
+    with _microphone(chunks, name, args.sample_rate) if microphone else _stdin(chunks):
         for number in (signal.SIGINT, signal.SIGTERM):  # between updates, so the text is settled
             signal.signal(number, lambda *_: stop.set())
         yield from _all_that_waits(chunks, stop, 2 * 20 * args.sample_rate)
@@ -150,6 +164,14 @@ def _microphone(chunks: Chunks, device: str | None, rate: int) -> AbstractContex
             "rate with --sample-rate"
         ) from None
     return stream
+
+
+def _display(format: str) -> Callable[[Caption], None]:
+    if format not in SUBTITLES:
+        return _print_json if format == "json" else _Screen().show
+    cues = LiveCues(format)
+    print(cues.header, end="", flush=True)
+    return lambda caption: print(cues.add(caption), end="", flush=True)
 
 
 def _print_json(caption: Caption) -> None:

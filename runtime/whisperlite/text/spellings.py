@@ -14,7 +14,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _AT_EXPORT = "precision is chosen by `whisperlite export --precision`"
-_ON_THE_CPU = "models run on the CPU"
 _IN_THE_CACHE = "models are kept under XDG_CACHE_HOME, and used from there without a connection"
 _BY_THE_MODEL = "that is not adjustable"
 
@@ -39,7 +38,8 @@ RENAMED = {
 }
 ABSENT = {
     **dict.fromkeys(("compute_type", "fp16"), _AT_EXPORT),
-    **dict.fromkeys(("device", "device_index"), _ON_THE_CPU),
+    "device": "the device is chosen when a model is loaded",
+    "device_index": "the first GPU is used",
     **dict.fromkeys(("download_root", "model_dir", "local_files_only"), _IN_THE_CACHE),
     **dict.fromkeys(("num_workers", "batch_size"), "threads may share a model"),
     **dict.fromkeys(("vad_parameters", "suppress_blank", "max_initial_timestamp"), _BY_THE_MODEL),
