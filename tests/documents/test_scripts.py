@@ -1,7 +1,6 @@
 """Reading the text for `align`, and giving it new times, with no model."""
 
 import re
-from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -42,11 +41,10 @@ early.
 
 
 def aligned(passages):
-    """As `Model.align` gives it: a word a second, a sentence a segment, and no sound for ♪."""
+    """As `Model.align` gives it: a word a second, a sentence a segment."""
     seconds, segments = count(1), []
     for sentence in filter(str.strip, re.split(r"\n|(?<=\.) ", spoken_text(passages))):
         words = [Word(t := next(seconds), t + 0.9, " " + word, 1) for word in sentence.split()]
-        words = [replace(w, end=w.start, probability=0) if "♪" in w.text else w for w in words]
         segments.append(Segment(words[0].start, words[-1].end, sentence, (), tuple(words)))
     return Transcript("", "en", {}, 99, tuple(segments), ())
 

@@ -53,7 +53,8 @@ def separator(before: str, after: str) -> str:
 def running_text(segments: Iterable[Segment]) -> str:
     """The segments' text on one line."""
     parts = [""]
-    for text in filter(None, (one_line(segment.text) for segment in segments)):
+    lines = (line for segment in segments for line in segment.text.splitlines())
+    for text in filter(None, map(one_line, lines)):
         parts.append(separator(parts[-1], text) + text)
     return "".join(parts)
 

@@ -51,7 +51,7 @@ def _length(text: str) -> int:
 def _merged(passage: Passage, group: Sequence[Segment]) -> Segment:
     """One segment that lasts from the first spoken word to the last."""
     words = tuple(word for segment in group for word in segment.words)
-    spoken = [word for word in words if word.end > word.start]
+    spoken = [w for w in words if w.end > w.start and any(map(str.isalnum, w.text))]
     return Segment(
         spoken[0].start if spoken else 0.0,
         spoken[-1].end if spoken else 0.0,
