@@ -2,30 +2,38 @@
 
 from __future__ import annotations
 
+import csv
+import json
 import random
 import statistics
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import product
+from typing import Any
+
+import numpy as np
+from hassil import Intents, recognize_best
+from home_assistant_intents import get_intents
 
 import whisperlite
+from whisperlite import Model, Sentences, read_audio
+from whisperlite.audio.samples import Samples
 from whisperlite.evaluation.tables import table
-from workspace import THREADS, arguments, bundle, clips, cpu
+from workspace import SPEECH, THREADS, arguments, bundle, clips, cpu, spaced
 
 _LISTS = 3
-_HOME = [
-    " ".join(words)
-    for words in product(
-        ("turn on", "turn off", "switch on", "switch off", "start", "stop", "dim", "check"),
-        ("the", "my", "our", "that", "every"),
-        ("kitchen", "bedroom", "garage", "hall", "office"),
-        ("light", "fan", "heater", "radio", "speaker"),
-    )
-]
+_SNR, _FRAME = 6, 2048  # dB between the loudest frames of speech and noise, as Picovoice mixes them
+_ROOMS = "kitchen", "bedroom", "garage", "hall", "office"
+_THINGS = {
+    "light": "light", "fan": "fan", "heater": "climate", "radio": "switch", "speaker": "media_player"
+}  # fmt: skip
+_VERBS = "turn on", "turn off", "switch on", "switch off", "start", "stop", "dim", "check"
+_HOME = list(map(" ".join, product(_VERBS, ("the", "my", "our", "that", "every"), _ROOMS, _THINGS)))
 
 
-def accuracy(model: whisperlite.Model, limit: int | None) -> str:
+def lists(model: Model, limit: int | None) -> str:
     """Each list has 20 of the 30 words, so the other ten are to be refused."""
     words = [(clip.text, clip.read()) for clip in clips("words", limit=limit)]
     others = {
@@ -47,35 +55,142 @@ def accuracy(model: whisperlite.Model, limit: int | None) -> str:
     return table(("audio", "trials", "right or refused, %"), rows)
 
 
-def speed(model: whisperlite.Model, limit: int | None) -> str:
+def templates(model: Model, limit: int | None) -> str:
+    """A command is right if its intent and all its slots are."""
+    results: dict[str, list[bool]] = defaultdict(list)
+    orders = Sentences.load(SPEECH / "orders" / "sentences.yaml")
+    noise = read_audio(SPEECH / "kitchen-noise" / "kitchen.flac")
+    for seed, (row, samples) in enumerate(_recordings("orders", limit)):
+        noisy = _mixed(samples, noise, seed)
+        for name, audio in ("orders", samples), (f"orders at {_SNR} dB", noisy):
+            results[name].append(model.choose(audio, orders).slots == json.loads(row["slots"]))
+    homes = {language: _home(language) for language in ("en", "fr")}
+    sentences = {language: Sentences.load(home) for language, home in homes.items()}
+    intents = {language: Intents.from_dict(home) for language, home in homes.items()}
+    for row, samples in _recordings("home", limit):
+        choice = model.choose(samples, sentences[language := row["language"]])
+        is_right = (choice.intent, choice.slots) == _meaning(row["text"], intents[language])
+        results[f"home, {language}" if row["text"] else "home, no command"].append(is_right)
+    return _by_half(results)
+
+
+def refusals(model: Model, limit: int | None) -> str:
+    """Up to 10 s of speech and of noises that are no command, against each set of templates."""
+    sentences = {
+        "orders": Sentences.load(SPEECH / "orders" / "sentences.yaml"),
+        "home, en": Sentences.load(_home("en")),
+    }
+    others = {
+        "sentences": clips("librispeech", "test-other", limit or 20),
+        "meeting turns": clips("meeting-turns", limit=limit),
+        "words": [clip for clip in clips("words", limit=limit or 50) if clip.text != "stop"],
+        "noises": clips("no-speech", limit=limit),
+    }
+    results = {
+        f"{kind} against {name}": [
+            model.choose(clip.read(), commands, end=10).text is None for clip in found
+        ]
+        for (name, commands), (kind, found) in product(sentences.items(), others.items())
+    }
+    return _by_half(results)
+
+
+def speed(model: Model, limit: int | None) -> str:
     rows = []
     for folder in ("words", "phrases"):
         found = clips(folder, limit=limit or 40)
         own, audio = sorted({clip.text for clip in found}), [clip.read() for clip in found]
-        calls: dict[str, Callable[..., object]] = {"transcribe": model.transcribe}
         for size in (50, 1000):
             phrases = [*own, *random.Random(0).sample(_HOME, size - len(own))]
-            calls[f"choose among {size}"] = partial(model.choose, phrases=phrases)
-        seconds = {name: list[float]() for name in calls}
-        for samples, (name, call) in product(
-            [audio[0], *audio * (40 // len(audio))], calls.items()
-        ):
-            began = time.perf_counter()
-            call(samples, language="en")
-            seconds[name].append(time.perf_counter() - began)
-        means = {name: statistics.fmean(times[1:]) for name, times in seconds.items()}
-        rows += [
-            (folder, name, f"{1000 * mean:.0f}", f"{mean / means['transcribe']:.2f}")
-            for name, mean in means.items()
-        ]
-    return table(("audio", "call", "ms", "x transcribe"), rows)
+            rows.append((folder, f"{size} phrases", *_times(model, audio, phrases)))
+    orders = Sentences.load(SPEECH / "orders" / "sentences.yaml")
+    audio = [samples for _, samples in _recordings("orders", limit or 20)]
+    rows.append(("orders", "their templates", *_times(model, audio, orders)))
+    home = _home("en", names=500)
+    began = time.process_time()
+    sentences = Sentences.load(home)
+    loading = f"Home Assistant's templates load in {time.process_time() - began:.2f} s"
+    audio = [a for row, a in _recordings("home", None) if row["language"] == "en" and row["text"]]
+    rows.append(("home", "Home Assistant's, 500 names", *_times(model, audio, sentences)))
+    other = [clip.read() for clip in clips("meeting-turns", limit=limit or 10)]
+    rows.append(("other speech", "the same", *_times(model, other, sentences)))
+    return table(("audio", "commands", "choose, ms", "x transcribe"), rows) + "\n" + loading
+
+
+def _times(
+    model: Model, audio: Sequence[Samples], commands: Iterable[str] | Sentences
+) -> tuple[str, str]:
+    """The mean CPU time of `choose`, and its ratio to that of `transcribe`, after a first call."""
+    calls: list[Callable[..., object]] = [model.transcribe, partial(model.choose, phrases=commands)]
+    seconds: list[list[float]] = [[], []]
+    for samples, (call, spent) in product([audio[0], *audio], zip(calls, seconds, strict=True)):
+        began = time.process_time()
+        call(samples, language="en")
+        spent.append(time.process_time() - began)
+    free, chosen = (statistics.fmean(spent[1:]) for spent in seconds)
+    return f"{1000 * chosen:.0f}", f"{chosen / free:.2f}"
+
+
+def _recordings(folder: str, limit: int | None) -> list[tuple[dict[str, str], Samples]]:
+    with (SPEECH / folder / "metadata.csv").open(encoding="utf-8") as file:
+        rows: list[Any] = list(csv.DictReader(file))
+    kept: list[Any] = spaced(rows, limit)
+    return [(row, read_audio(SPEECH / folder / row["file_name"])) for row in kept]
+
+
+def _mixed(speech: Samples, noise: Samples, seed: int) -> Samples:
+    def loudest(samples: Samples) -> float:
+        frames = samples[: len(samples) // _FRAME * _FRAME].reshape(-1, _FRAME)
+        return float((frames**2).sum(1).max())
+
+    start = np.random.default_rng(seed).integers(len(noise) - len(speech))
+    noise = noise[start : start + len(speech)]
+    mixed = speech + noise * (loudest(speech) / loudest(noise) / 10 ** (_SNR / 10)) ** 0.5
+    return np.asarray(mixed / abs(mixed).max() / 2, np.float32)
+
+
+def _home(language: str, names: int = 0) -> dict[str, Any]:
+    """Home Assistant's sentences with the recordings' home, filled up to so many names."""
+    document: Any = get_intents(language)
+    document["lists"] |= json.loads((SPEECH / "home" / f"lists-{language}.json").read_bytes())
+    values = document["lists"]["name"]["values"]
+    more = [
+        {"in": f"{room} {thing} {number}", "context": {"domain": domain}}
+        for number, room, (thing, domain) in product(range(1, 21), _ROOMS, _THINGS.items())
+    ]
+    values += more[: max(0, names - len(values))]
+    return dict(document)
+
+
+def _meaning(text: str, intents: Intents) -> tuple[str | None, dict[str, Any]]:
+    """What hassil makes of a recording's true text, without the microphone's own area."""
+    result = text and recognize_best(
+        text, intents, intent_context={"area": "here"}, best_slot_name="name"
+    )
+    if not result:
+        return None, {}
+    return result.intent.name, {k: e.value for k, e in result.entities.items() if e.value != "here"}
+
+
+def _by_half(results: dict[str, list[bool]]) -> str:
+    """The constants were chosen on the first, third, fifth... clip of each folder."""
+    rows = [
+        (name, *(f"{sum(part)} of {len(part)}" for part in (right[::2], right[1::2], right)))
+        for name, right in results.items()
+    ]
+    return table(("right or refused", "tuning half", "other half", "all"), rows)
 
 
 def main() -> None:
-    args = arguments(__doc__).parse_args()
+    parts = {part.__name__: part for part in (speed, lists, templates, refusals)}
+    parser = arguments(__doc__)
+    parser.add_argument("--work", nargs="+", choices=parts, default=list(parts))
+    args = parser.parse_args()
     for size in args.models:
-        model = whisperlite.load(bundle(size), THREADS)
-        print(f"{size} on {cpu()}", speed(model, args.limit), accuracy(model, args.limit), sep="\n")
+        print(f"{size} on {cpu()}")
+        for name in args.work:
+            model = whisperlite.load(bundle(size), 1 if name == "speed" else THREADS)
+            print(parts[name](model, args.limit), flush=True)
 
 
 if __name__ == "__main__":

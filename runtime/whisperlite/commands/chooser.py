@@ -117,14 +117,15 @@ def _blames_the_window(
     """Whether a refusal may be the fitted window's fault, so that the full one should be asked.
 
     Now and then, pooled padding leaves the model unable to hear clear speech. Transcription
-    notices and recovers, so it then has a command's text, or text from the full window.
+    then reports missed speech, or recovers with a command's text or on the full window.
     """
     rows = recognizer.network.encoder.rows
     full = rows(samples, fit=False)
-    if not transcript.text or rows(samples, fit=True) == full:
+    if rows(samples, fit=True) == full:
         return False
-    needed_full = any(window.audio_rows == full for window in transcript.windows)
-    return needed_full or reader.matches(recognizer.tokenizer.encode(transcript.text))
+    needed_full = transcript.text and any(w.audio_rows == full for w in transcript.windows)
+    as_command = reader.whole_readings(recognizer.tokenizer.encode(transcript.text))
+    return bool(transcript.missed or needed_full or as_command)
 
 
 @dataclass

@@ -11,7 +11,7 @@ from ..text.files import read_text
 from .phrases import add_phrase, check_phrases
 
 _TEMPLATE = re.compile(r"\{[^{}]+\}|<\w+>|\[[^\[\]]+\]|\([^()]*;[^()]*\)|\||^intents:$")
-_SEPARATORS = ",;\t"
+_EMPTY_CELLS = re.compile(r'^(?:[,;\s]|""(?=[,;\t]|$))+|(?:[,;\s]|(?<=[,;\t])"")+$')
 
 
 def read_phrases(path: Path) -> tuple[str, ...]:
@@ -39,7 +39,7 @@ def read_phrases(path: Path) -> tuple[str, ...]:
 
 def _phrase(line: str, is_table: bool) -> str:
     """A line without a spreadsheet's quotes and empty cells."""
-    line = line.strip(" " + _SEPARATORS).strip()
+    line = _EMPTY_CELLS.sub("", line)
     if found := _TEMPLATE.search(line):
         raise OptionError(
             f"{found[0]!r} is template syntax, which a list would take for words; put templates "
@@ -49,7 +49,7 @@ def _phrase(line: str, is_table: bool) -> str:
     if re.fullmatch(r'"([^"]|"")*"', line):
         cells = next(csv.reader([line]))
     elif is_table or "\t" in line:
-        cells = re.split(f"[{_SEPARATORS}]", line)
+        cells = re.split(r"[,;\t]", line)
     else:  # prose has a space after a comma, and a spreadsheet's columns have none
         cells = re.split(r"(?<=\D)[,;](?=\S)|(?<=\d)[,;](?=[^\s\d])", line)
     if len(cells) > 1:

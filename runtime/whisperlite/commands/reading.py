@@ -101,15 +101,16 @@ class Reader:
         wildcards = *reading.wildcards, slice(index, index + 1)
         return Reading(rest, reading.key + WILDCARD, (), None, wildcards, reading.words)
 
-    def matches(self, tokens: Sequence[int]) -> bool:
-        """Whether `tokens` are a command as they stand."""
+    def whole_readings(self, tokens: Sequence[int]) -> list[Reading]:
+        """The ways to read all of `tokens` as a command, those with most of its own words first."""
         readings = [self.start()]
         for index, token in enumerate(tokens):
             wild = (self.read_as_wildcard(reading, token, index) for reading in readings)
             own = (child for reading in readings for child in self.read(reading, token))
             grown = filter(None, chain(own, wild))
             readings = list({(r.key, r.gap, r.skipping): r for r in grown}.values())
-        return any(reading.is_complete for reading in readings)
+        whole = [reading for reading in readings if reading.is_complete]
+        return sorted(whole, key=lambda reading: -reading.words)
 
     def _starts_word(self, reading: Reading, token: int) -> bool:
         is_first = not (reading.key or reading.skipping)

@@ -51,7 +51,8 @@ class _Row(NamedTuple):
 class Search:
     """The audio lasts `seconds`, and a sequence has at most `positions` tokens.
 
-    A branch that fits worse than `floor` is dropped. `bonus` is added for each of the grammar's words after the first.
+    A branch that fits worse than `floor` is dropped. `bonus` is added for each of the grammar's
+    words after the first.
     """
 
     state: WindowState
