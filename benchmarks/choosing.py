@@ -27,7 +27,7 @@ _LISTS = 3
 _SNR, _FRAME = 6, 2048  # dB between the loudest frames of speech and noise, as Picovoice mixes them
 _ROOMS = "kitchen", "bedroom", "garage", "hall", "office"
 _THINGS = {
-    "light": "light", "fan": "fan", "heater": "climate", "radio": "switch", "speaker": "media_player"
+    "light": "light", "fan": "fan", "heater": "climate", "radio": "switch", "speaker": "switch"
 }  # fmt: skip
 _VERBS = "turn on", "turn off", "switch on", "switch off", "start", "stop", "dim", "check"
 _HOME = list(map(" ".join, product(_VERBS, ("the", "my", "our", "that", "every"), _ROOMS, _THINGS)))
