@@ -27,6 +27,10 @@ _HELD = 4  # chunks: a sound's level is that which it holds this long, so clicks
 _USUAL_LEVEL = 0.1  # Silero misses faint speech that Whisper, which works on a log scale, hears
 FAINTEST = 0.1  # 20 dB under the window's level: quieter sound is raised no further
 SILENT = 2e-5  # under a 16-bit step
+POSSIBLE = 0.35  # Silero's own threshold for where speech ends
+# After a loud sound, Silero's memory hides a quieter voice for seconds. So it starts afresh where
+# the level falls to this share, unless it has just heard a voice.
+_DROP = 0.25
 
 _CREDIT = """\
 This model contains the weights of Silero VAD 6.2 (https://github.com/snakers4/silero-vad),
@@ -80,14 +84,15 @@ class Detector:
         padded = g.op("PAD", [samples.tensor, padding], (_STRIP + N_SAMPLES + spare,))
         strips = Value(g, g.reshape(padded, -1, _STRIP))
         levels = _chunk_levels(strips)
-        around = _levels_around(levels)
+        own, around = (_held_levels(levels, neighbours) for neighbours in (0, 1))
         gains = (_USUAL_LEVEL / around.at_least(around.max() * FAINTEST + SILENT)).at_least(1.0)
 
         def unfinished(g: Graph, state: State) -> Tensor:
             s = values(g, state)
             return (s["block"] * (_BLOCK * _CHUNK) < s["rows"] * ROW_SAMPLES).tensor
 
-        start = tensors({"strips": strips, "gains": gains, "rows": rows})
+        drops = own < around.delayed() * _DROP
+        start = tensors({"strips": strips, "gains": gains, "drops": drops, "rows": rows})
         blank = {"block": np.array([0]), "probabilities": np.zeros(_BLOCKS * _BLOCK)}
         memory = {"hidden": np.zeros((1, _WIDTH)), "cell": np.zeros((1, _WIDTH))}
         done = g.repeat("detect", unfinished, self._block, {**start, **blank, **memory})
@@ -113,7 +118,9 @@ class Detector:
         for convolution in self._convolutions:
             x = g.unary("RELU", convolution(g, x))
 
-        start = {name: state[name] for name in ("hidden", "cell")}
+        before = s["probabilities"].reshape(_BLOCKS, _BLOCK)[(s["block"] - 1).at_least(0)]
+        forgets = s["drops"][s["block"]] & (before.reshape(_BLOCK).max() < POSSIBLE)
+        start = {name: forgets.where(0.0, s[name]).tensor for name in ("hidden", "cell")}
         start |= {"inputs": self._from_input(g, x)}
         blank = {"chunk": np.array([0]), "found": np.zeros(_BLOCK)}
         done = g.repeat(
@@ -161,8 +168,9 @@ def _chunk_levels(strips: Value) -> Value:
     return Value(g, g.mean(by_chunk)).apply("SQRT").reshape(-1)
 
 
-def _levels_around(levels: Value) -> Value:
-    """For each block, the level that is held in it and its two neighbours."""
-    chunks = np.arange(_BLOCKS)[:, None] * _BLOCK + np.arange(3 * _BLOCK)
-    near = levels.padded(_BLOCK, _BLOCK)[chunks]
+def _held_levels(levels: Value, neighbours: int) -> Value:
+    """For each block, the level that is held in it and that many blocks on each side."""
+    reach = neighbours * _BLOCK
+    chunks = np.arange(_BLOCKS)[:, None] * _BLOCK + np.arange(_BLOCK + 2 * reach)
+    near = levels.padded(reach, reach)[chunks]
     return Value(levels.g, levels.g.kth_largest(near.tensor, _HELD))

@@ -25,6 +25,7 @@ from .window import SKIP, Windows
 
 _CUT_SEARCH = to_rows(8.0)  # speech that fills a window is cut this near its end
 _SHORTEST_HALVED = to_rows(4.0)
+_SHORTEST_MISS = to_rows(0.3)  # of clear voice: less is a breath or a murmur
 _LONE_WORD = to_rows(1.5)  # of voice: timestamps tell nothing of it
 _SWITCHES = to_rows(2.0)  # of clear voice: less is too little to change the language
 # Whisper mishears a word that starts on the very first sample, and takes a faint one for silence.
@@ -131,18 +132,21 @@ class Hearing:
         )
         found = review(ids, decoded, sound, span, request.timed, request.timed & ~job.uncut)
 
-        # A failed piece is tried again without earlier text, and then in halves.
+        # A failed piece is tried again without earlier text, and then in halves. One with skipped
+        # speech is tried again up to its longest pause.
         rejected = decoded.ruled_out | found.not_speech | found.words.equals(0)
         failed = ready & ~decoded.ruled_out & (rejected | found.looped | found.sparse)
         unprompts = failed & (request.context_length > 0)
         halves = failed & ~unprompts & sound.is_sure & ~job.uncut & (end - start > _SHORTEST_HALVED)
-        retries, quarter = unprompts | halves, (end - start) / 4
-        middle = pieces.quietest_row(window, start + quarter, end - quarter)
+        pause = pieces.longest_pause(sound.voice & (found.resume > ROWS))
+        parts = ~rejected & ~failed & ~job.uncut & found.skipped & (pause < end)
+        retries, quarter = unprompts | halves | parts, (end - start) / 4
+        cut = parts.where(pause, pieces.quietest_row(window, start + quarter, end - quarter))
 
         has_text = ready & ~retries & ~rejected & (job.uncut | ~found.looped)
         postponed = has_text & self._must_wait(job, before, found, decoded)
         kept = has_text & ~postponed
-        missed = failed & ~retries & ~postponed & sound.is_sure
+        missed = failed & ~retries & ~postponed & (sound.clear_rows >= _SHORTEST_MISS)
         after = self._extended(before, found, decoded, request.timed, kept)._replace(
             cursor=(~ready | retries | postponed).where(start, kept.where(found.resume, end)),
             no_speech=(wanted & before.length.equals(0)).where(decoded.no_speech, before.no_speech),
@@ -152,8 +156,8 @@ class Hearing:
         history = self._remember(job, history, found, decoded, sound, kept)
         history = history._replace(said=(failed & sound.is_sure).where(0, history.said))
         control = {
-            "stop": halves.where(middle, unprompts.where(end, AUDIO_ROWS)),
-            "retrying": retries,
+            "stop": (halves | parts).where(cut, unprompts.where(end, AUDIO_ROWS)),
+            "retrying": unprompts | halves,
             "waiting": ~ready | postponed | (missed & job.resumable),
         }
         return tensors(after._asdict() | history._asdict() | control)
@@ -166,7 +170,7 @@ class Hearing:
         length = (history.said > 0).where(history.said + len(prefix), hotword_length)
         length = (sound.is_voiced & ~retrying).where(length, 0)
         so_far = (sound.clear_rows < _SWITCHES).where(history.language, FREE)
-        is_lone_word = sound.is_voiced & ~sound.is_sure & (sound.voiced_rows < _LONE_WORD)
+        is_lone_word = ~sound.is_sure & (sound.voice.end() - sound.voice.first() < _LONE_WORD)
         timed = job.timed & ~is_lone_word & ("timestamps" not in self._manifest.untrained)
         return Request(
             language=job.given_language.equals(FREE).where(so_far, job.given_language),

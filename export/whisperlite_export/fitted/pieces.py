@@ -12,9 +12,10 @@ import numpy as np
 
 from whisperlite.audio.features import ROW_SECONDS
 from whisperlite.bundle.manifest import AUDIO_ROWS
+from whisperlite.bundle.pooling import POOLING
 
 from ..graph.values import Value
-from .detector import FAINTEST, SILENT, Activity
+from .detector import FAINTEST, POSSIBLE, SILENT, Activity
 
 
 def to_rows(seconds: float) -> int:
@@ -24,34 +25,41 @@ def to_rows(seconds: float) -> int:
 ROWS = np.arange(AUDIO_ROWS)
 MARGIN = to_rows(0.4)  # left before and after a voice
 
-_POSSIBLE, _CLEAR = 0.35, 0.9  # Silero's threshold for where speech ends, and one that music misses
+_CLEAR = 0.9  # the detector gives speech more, and wavers below it on music
 _CLICK = 2  # rows: a voice outlasts a lone chunk of the detector
 _SURE = to_rows(1.0)  # of clear voice: longer than a bark, a sneeze or a note
 _NEARBY = to_rows(1.5)
-_PAUSE, _LIVE_PAUSE = to_rows(1.0), to_rows(0.8)  # the shortest that ends a piece
+_PAUSE, _LIVE_PAUSE = to_rows(2.0), to_rows(0.8)  # the shortest that ends a piece
 _LOUD = 0.2  # of the level around: a pause that is louder may be part of a song
 _ATTACHED = to_rows(2.0)  # a shorter sound before or after the speech stays in its piece
+_LATEST_ONSET = to_rows(1.6)  # the detector may take this long to hear a voice after a sound
+_SMALLEST_WINDOW = POOLING.least_rows  # a piece that is shorter costs the encoder as much
+_HALF_PAUSE = to_rows(0.14)  # half of the shortest gap between phrases, rather than words
 _BREATH = to_rows(0.2)  # on each side of a cut inside speech
 _HELD = to_rows(0.2)
 _STEADY = 0.5  # noise stays within 6 dB of its level, and speech does not
 
 
 class Map(NamedTuple):
-    """What is known of each row of a window. `opens` and `closes` mark where pieces do."""
+    """What is known of each row of a window. `begins` marks a voice after a pause, and `closes`
+    the end of a piece before one."""
 
     probability: Value
     level: Value
     voice: Value
-    opens: Value
+    begins: Value
     closes: Value
     quietness: Value
     loudest: Value
 
 
 class Survey(NamedTuple):
-    """What a piece holds. `odds` are those of a voice where it is likeliest."""
+    """What a piece holds. `voice`, `clear` and `sound` mark its rows that may be a voice, that
+    surely are, and that are a voice or loud. `odds` are those of the voice."""
 
     voice: Value
+    clear: Value
+    sound: Value
     voiced_rows: Value
     clear_rows: Value
     odds: Value
@@ -63,8 +71,12 @@ class Survey(NamedTuple):
         return self.voiced_rows > 0
 
     @property
+    def is_clear(self) -> Value:
+        return self.clear_rows * 2 > self.voiced_rows
+
+    @property
     def is_sure(self) -> Value:
-        return self.clear_rows >= _SURE
+        return self.is_clear & (self.clear_rows >= _SURE)
 
 
 def map_window(activity: Activity, rows: Value, live: Value) -> Map:
@@ -75,28 +87,29 @@ def map_window(activity: Activity, rows: Value, live: Value) -> Map:
     """
     probability, level, around = activity
     held = probability.at_most(probability.delayed(_CLICK))
-    voice = (held >= _POSSIBLE).sliding_sum(0, _CLICK + 1) > 0
+    voice = (held >= POSSIBLE).sliding_sum(0, _CLICK + 1) > 0
     speech = (probability >= _CLEAR).sliding_sum(-_NEARBY, _NEARBY) >= _SURE
     loud = level > around * _LOUD
+    pause = live.where(_LIVE_PAUSE, _PAUSE)
 
     def before_and_after(marks: Value) -> tuple[Value, Value]:
         """How many are marked within a pause's length before each row, and after it."""
-        totals, pause = marks.cast(np.int32).padded(1, 0).cumsum(), live.where(_LIVE_PAUSE, _PAUSE)
+        totals = marks.cast(np.int32).padded(1, 0).cumsum()
         before = totals[ROWS] - totals[(ROWS - pause).at_least(0)]
         return before, totals[(pause + ROWS + 1).at_most(AUDIO_ROWS)] - totals[ROWS + 1]
 
     voice_before, voice_after = before_and_after(voice)
     loud_before, loud_after = before_and_after(loud)
-    begins = voice & voice_before.equals(0) & (speech | (loud_before < MARGIN))
-    ends = voice & voice_after.equals(0) & (speech | (loud_after < MARGIN))
-    heard_out = live.where(_LIVE_PAUSE, _PAUSE) + ROWS < rows
+    begins = voice & voice_before.equals(0) & (speech | (loud_before * 2 < pause))
+    ends = voice & voice_after.equals(0) & (speech | (loud_after * 2 < pause))
+    heard_out = pause + ROWS < rows
 
     relative = (level / (around + SILENT)).at_most(1.0)
     return Map(
         probability=held,
         level=level,
         voice=voice,
-        opens=begins.padded(0, MARGIN, False)[ROWS + MARGIN],
+        begins=begins,
         closes=(ends & heard_out).padded(MARGIN, 0, False)[ROWS],
         quietness=0.0 - (probability + relative).sliding_sum(-_BREATH, _BREATH),
         loudest=around.max(),
@@ -109,9 +122,19 @@ def next_cut(window: Map, start: Value, rows: Value, closed: Value) -> Value:
     `closed` says that no audio follows the window's `rows`.
     """
     last_voice = window.voice.end()
-    is_end = closed & (last_voice <= ROWS) & (rows - _ATTACHED < ROWS)
-    opens = window.opens & (start + (_ATTACHED - MARGIN) < ROWS)
-    return (opens | (window.closes & (start < ROWS) & ~is_end)).first()
+    little_left = (rows - _ATTACHED < ROWS) | (rows - start <= _SMALLEST_WINDOW)
+    is_end = closed & (last_voice <= ROWS) & little_left
+    close = (window.closes & (start < ROWS) & ~is_end).first()
+    onset = (window.begins & (start + _ATTACHED < ROWS)).first()
+    return (onset < close).where(_before_onset(window, onset), close)
+
+
+def _before_onset(window: Map, onset: Value) -> Value:
+    """The quietest row before a voice. Among rows that are about as quiet, it is the latest."""
+    distance = onset - MARGIN - ROWS
+    level = window.level.sliding_sum(-_CLICK, _CLICK).at_least(0.0) + SILENT
+    cost = level * (distance.cast(np.float32) * (-1 / MARGIN) - 1.0)
+    return ((distance >= 0) & (onset - _LATEST_ONSET <= ROWS)).where(cost, -np.inf).argmax()
 
 
 def quietest_row(window: Map, start: Value, end: Value) -> Value:
@@ -119,19 +142,30 @@ def quietest_row(window: Map, start: Value, end: Value) -> Value:
     return ((start <= ROWS) & (end > ROWS)).where(window.quietness, -np.inf).argmax()
 
 
+def longest_pause(voice: Value) -> Value:
+    """A row inside the longest pause between the marked voices, or AUDIO_ROWS if there is none."""
+    free = ~voice & (voice.first() < ROWS) & (voice.end() > ROWS)
+    is_pause = free.sliding_sum(-_HALF_PAUSE, _HALF_PAUSE).equals(2 * _HALF_PAUSE)
+    width = free.sliding_sum(-MARGIN, MARGIN) + free.sliding_sum(-_PAUSE // 2, _PAUSE // 2)
+    best = is_pause.where(width, 0).cast(np.float32).argmax()
+    return is_pause[best].where(best, AUDIO_ROWS)
+
+
 def survey(window: Map, start: Value, end: Value) -> Survey:
     g, inside = start.g, (start <= ROWS) & (end > ROWS)
     voice = window.voice & inside
     probability, levels = inside.where(window.probability, 0.0), inside.where(window.level, 0.0)
-    peak = probability.max()
+    likelihood = voice.where(probability, 0.0).sum() / voice.count().at_least(1).cast(np.float32)
     level = Value(g, g.kth_largest(levels.reshape(1, AUDIO_ROWS).tensor, _HELD))
-    audible = levels > SILENT
+    audible, clear = levels > SILENT, probability >= _CLEAR
     varies = (audible & (levels < level * _STEADY)).count() * 10 > audible.count()
     return Survey(
         voice=voice,
+        clear=clear,
+        sound=voice | (levels > level * _LOUD),
         voiced_rows=voice.count(),
-        clear_rows=(probability >= _CLEAR).count(),
-        odds=peak / (1 + 1e-6 - peak),
+        clear_rows=clear.count(),
+        odds=likelihood / (1 + 1e-6 - likelihood),
         level=level,
         has_sound=varies & (level > window.loudest * FAINTEST),
     )

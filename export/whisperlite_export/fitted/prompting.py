@@ -21,6 +21,7 @@ from ..whisper.shared import SharedLayers
 CONVINCED = 0.5  # faster-whisper's threshold for keeping a detected language
 _SWITCH = 0.8  # the probability at which another language replaces the one so far
 _NO_SPEECH = 0.5
+_KNOWS_LANGUAGE = 0.6  # for a noise, English gets up to about half of the probability
 # The marks together are set against one word of many, so lower odds do not yet rule words out.
 _CLEAR_ODDS = 4.0
 
@@ -45,7 +46,7 @@ class Request(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """`tokens` are FREE after `position`, and `logprob` is their sum.
+    """`tokens` are FREE after `position`, `logprob` is their sum, and `places` their rows.
 
     `suspect` says that the sound is taken for speech only if its text is likely, and `ruled_out`
     that it was not decoded at all.
@@ -54,6 +55,7 @@ class Decoded(NamedTuple):
     tokens: Value
     position: Value
     logprob: Value
+    places: Value
     no_speech: Value
     language: Value
     language_prob: Value
@@ -74,6 +76,7 @@ class Prompter:
             "tokens": np.full(size, ids.eot),
             "position": np.array([prompt_length(ids)]),
             "logprob": np.zeros(1),
+            "places": np.zeros(size, np.int32),
             "no_speech": np.ones(1),
             "spoken": np.array([FREE]),
             "language_prob": np.zeros(1),
@@ -97,7 +100,9 @@ class Prompter:
 
         steps = request.is_sure.where(detects.cast(np.int32), prompt_length(ids))
         task = alone.where(request.task, ids.transcribe)
-        template = self._template(request.language, task, alone & request.timed)
+        # Sounds are described in the language that the model would choose, mostly English.
+        asked = alone.where(request.language, FREE)
+        template = self._template(asked, task, alone & request.timed)
         # A fixed-size loop is shared by both passes, so its cache has the context's rows in both.
         empty = self._context(g, _no_context(g, layers, len(request.context)), Value.of(g, 0))
         first_limit = alone.where(most, steps).tensor
@@ -125,11 +130,12 @@ class Prompter:
             generate(g, layers, audio, template, skipped.where(0, room).tensor, capacity, context),
         )
 
-        kept = {name: alone.where(first[name], second[name]) for name in Decoded._fields[:3]}
+        kept = {name: alone.where(first[name], second[name]) for name in Decoded._fields[:4]}
         found = Decoded(
             tokens=ruled_out.where(ids.eot, kept["tokens"]),
             position=ruled_out.where(prompt_length(ids), kept["position"]),
             logprob=kept["logprob"],
+            places=kept["places"],
             no_speech=(first["position"] > 0).where(first["no_speech"], second["no_speech"]),
             language=language,
             language_prob=probs.max(),
@@ -188,7 +194,7 @@ def _judge(
     Where the model would describe a sound and the detector hears a voice, the surer one wins.
     """
     description_odds = opinion["description"].apply("EXP")
-    describes, knows_language = description_odds > 1.0, language_prob > CONVINCED
+    describes, knows_language = description_odds > 1.0, language_prob > _KNOWS_LANGUAGE
     outvoted = describes & ~(knows_language & (request.odds > description_odds))
     worth_a_try = knows_language & (description_odds < _CLEAR_ODDS)
     without_voice = describes | (opinion["no_speech"] > _NO_SPEECH)

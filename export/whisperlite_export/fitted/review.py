@@ -21,6 +21,9 @@ _BUCKETS = 4093  # a prime, for hashing those triples
 _SLACK = to_rows(0.2)  # how far a timestamp may be from its speech
 _WORD = to_rows(0.3)  # a shorter voice is a breath or a murmur, which Whisper leaves out
 _RUNS_ON = to_rows(1.0)  # a voice that goes on from a segment may be a drawn-out word or an "um"
+_ONSET = to_rows(1.0)  # the first token of an utterance is heard within this
+_PASSAGE = to_rows(2.0)  # no word or hesitation lasts this long
+_LABELLED = to_rows(4.0)  # of sound for each token: even slow song has more words
 _SHORTEST_STOP = 3.0  # seconds of voice, from which under a token a second is an early stop
 
 
@@ -36,13 +39,15 @@ class Review(NamedTuple):
     """The first `length` of `tokens` are whole segments, timed from the start of the window.
 
     They account for the audio up to row `resume`. `words` of them are text. `not_speech` says
-    that they were invented for a sound, and `looped` and `sparse` that decoding failed.
+    that they were invented for a sound, and `looped` and `sparse` that decoding failed. `skipped`
+    says that the model passed over speech.
     """
 
     tokens: Value
     length: Value
     words: Value
     resume: Value
+    skipped: Value
     not_speech: Value
     looped: Value
     sparse: Value
@@ -69,12 +74,15 @@ def review(
     looped = endless | _repeats(ids, tokens)
     unlikely = decoded.logprob < generated(ids, decoded, timed) * _LEAST_LOGPROB
     doubted = decoded.suspect | (decoded.no_speech > _NO_SPEECH)
+    # Such as "Music": a word or two for a long sound in which no voice is clear.
+    is_label = ~heard.is_clear & (words * _LABELLED < heard.sound.count())
     return Review(
         tokens=tokens,
         length=count,
         words=words,
         resume=resume,
-        not_speech=(doubted & unlikely) | (looped & ~heard.is_sure),
+        skipped=_skips(ids, decoded, heard, span._replace(end=resume)),
+        not_speech=(doubted & unlikely) | (looped & ~heard.is_sure) | is_label,
         looped=looped,
         sparse=(voiced > _SHORTEST_STOP) & (words.cast(np.float32) < voiced),
     )
@@ -100,12 +108,11 @@ def _as_segments(
     )
     tokens = is_time.where(stamps, tokens)
 
-    spoken = ~timed & heard.is_voiced
-    opening = spoken.where(heard.voice.first(), span.start) + ids.timestamp_begin
+    opening = heard.sound.first().at_most(span.end) + ids.timestamp_begin
     tokens = (~timed & (places == 0)).where(opening, tokens)
     last = decoded.position - first
     is_open: Value = last.equals(places) & (tokens.delayed() < ids.timestamp_begin)
-    closing = spoken.where(heard.voice.end() + ids.timestamp_begin, latest)
+    closing = timed.where(latest, heard.sound.end() + ids.timestamp_begin)
     return is_open.where(closing, tokens)
 
 
@@ -118,6 +125,24 @@ def _first_uncovered(voice: Value, times: Value, opens: Value, closes: Value) ->
     bare = voice & ~covered & (first_close < ROWS) & (closes.end() > 0)
     starts_word = ~voice.delayed() & bare.sliding_sum(0, _WORD).equals(_WORD)
     return (bare & (starts_word | (bare.sliding_sum(0, _RUNS_ON + _SLACK) >= _RUNS_ON))).first()
+
+
+def _skips(ids: SpecialTokens, decoded: Decoded, heard: Survey, span: Span) -> Value:
+    """Whether there is speech at which no token was heard, by the decoder's attention.
+
+    Whisper may write once what was said twice, or pass over an utterance, with timestamps that
+    cover it.
+    """
+    is_text = (decoded.tokens >= 0) & (decoded.tokens < ids.eot)
+    places = (decoded.places + span.origin).at_least(0).at_most(AUDIO_ROWS - 1)
+    marks = is_text.cast(np.int32).scattered(places, AUDIO_ROWS)
+    clear = heard.clear & (span.end > ROWS)
+    onset = heard.voice & heard.voice.sliding_sum(-_WORD, 0).equals(0)
+    utterance = onset & (clear.sliding_sum(0, _ONSET) >= _WORD)
+    utterance &= marks.sliding_sum(-_WORD, _ONSET).equals(0)
+    passage = clear & (clear.sliding_sum(0, _PASSAGE) >= _PASSAGE - _WORD)
+    passage &= marks.sliding_sum(-_WORD, _PASSAGE).equals(0)
+    return (utterance | passage).end() > 0
 
 
 def _repeats(ids: SpecialTokens, tokens: Value) -> Value:

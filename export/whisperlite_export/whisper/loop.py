@@ -14,6 +14,7 @@ from whisperlite.bundle.manifest import MASKED
 
 from ..graph.ir import Elastic, Graph, Operand, State, Tensor, as_tensor, loop_graphs
 from ..graph.values import Value, tensors, values
+from .alignment import alignment_keys, attended_row
 from .attention import Cache
 from .choice import FREE, choose, choose_text, next_logits, prompt_length
 from .decoder import decode
@@ -83,7 +84,8 @@ def generate(
 
     The result has `tokens`, which are FREE after `position`. In an audio-input model it also has
     the sum of `logprob`, `no_speech` and `languages` from the first step, and `description` from
-    the step that chooses the first word (see `Choice`).
+    the step that chooses the first word (see `Choice`). Its `places` are the audio rows at which
+    the tokens were heard.
     """
     state: dict[str, Operand] = {"position": _ZERO, "tokens": template, "limit": limit}
     state |= audio.state() | _text_cache(g, layers, capacity or _GROWTH, context)
@@ -93,6 +95,8 @@ def generate(
         state |= {
             "languages": np.zeros(len(ids.languages) or 1),
             "last_time": _ZERO,
+            "places": np.zeros(layers.manifest.dims.n_text_ctx, np.int32),
+            "alignment_keys": alignment_keys(g, layers, audio.caches),
             "timed": Value(g, template)[prompt_length(ids) - 1].equals(FREE).tensor,
             "context_length": _ZERO if context is None else context.length.tensor,
             "context_rows": np.array([0 if context is None else context.caches[0].keys.shape[1]]),
@@ -170,7 +174,9 @@ def _step(layers: Layers, g: Graph, state: State) -> State:
     past = [Cache(state[f"keys_{i}"], state[f"values_{i}"]) for i in depth]
     mask = g.concat([state["mask"], np.zeros((1, 1))], 1)
     audio = Audio.within(layers, state)
-    hidden, new, _ = decode(g, layers, tokens[position].tensor, place.tensor, mask, past, *audio)
+    hidden, new, queries = decode(
+        g, layers, tokens[position].tensor, place.tensor, mask, past, *audio
+    )
     logits = next_logits(g, layers, hidden)
 
     following = position + 1
@@ -178,6 +184,8 @@ def _step(layers: Layers, g: Graph, state: State) -> State:
     is_free = given.equals(FREE)
     if scored:
         chosen, scores = _scored_choice(layers, s, logits, is_free)
+        looked_at = attended_row(g, layers, state["alignment_keys"], queries, audio.bias)
+        scores["places"] = s["places"].replaced(following, Value(g, looked_at))
     else:
         chosen, scores = choose_text(layers, logits, position), {}
     updated = tensors(scores) | {
