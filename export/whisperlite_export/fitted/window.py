@@ -98,7 +98,7 @@ class Windows:
         layers, front, rule = self._layers, self._front, self._manifest.pooling
         sizes = pooling.row_sizes(speech_rows, rule)
         part = g.slice(s["source"], 2, 0, len(sizes) * front.rate + front.extra)
-        positions = constant(pooling.pool(layers.checkpoint[POSITIONS], sizes)[None])
+        positions = constant(pooling.pool(layers.checkpoint[POSITIONS], sizes, rule)[None])
         bias = constant(pooling.attention_bias(sizes, rule))
         hidden = encode(
             g, layers, front.features(g, part), positions, bias if sizes.max() > 1 else None
@@ -132,13 +132,20 @@ class Windows:
         limit = g.gather(np.array([self._limit(rows) for rows in steps]), plan)
         return self._decode(g, Audio.within(self._layers, heard), s, limit, None)
 
-    def _listen(self, g: Graph, s: State) -> State:
-        """A run's mean position is the difference of two running sums, over its size."""
-        layers, table = self._layers, self._layers.checkpoint[POSITIONS]
+    def _positions(self, g: Graph, ends: Tensor, sizes: Tensor) -> Tensor:
+        """Return each run's position, as `pooling.pool` does."""
+        table = self._layers.checkpoint[POSITIONS]
+        if self._manifest.pooling.runs:
+            halves = g.gather((np.arange(AUDIO_ROWS + 1) + 1) // 2, sizes)
+            return g.gather(table, g.sub(ends, halves))
+        # A mean is the difference of two running sums, over the run's size.
         sums = constant(np.cumsum(np.pad(table, ((1, 0), (0, 0))), axis=0, dtype=np.float64))
-        starts, sizes = g.sub(s["ends"], s["sizes"]), g.cast(s["sizes"], np.float32)
-        totals = g.sub(g.gather(sums, s["ends"]), g.gather(sums, starts))
-        positions = g.div(totals, g.reshape(sizes, -1, 1))
+        totals = g.sub(g.gather(sums, ends), g.gather(sums, g.sub(ends, sizes)))
+        return g.div(totals, g.reshape(g.cast(sizes, np.float32), -1, 1))
+
+    def _listen(self, g: Graph, s: State) -> State:
+        layers, sizes = self._layers, g.cast(s["sizes"], np.float32)
+        positions = self._positions(g, s["ends"], s["sizes"])
         bias = g.mul(g.unary("LOG", sizes), self._manifest.pooling.exponent)
         hidden = encode(g, layers, self._front.features(g, s["part"]), positions, bias)
         return Audio(project(g, layers, hidden), bias).state()
