@@ -20,6 +20,7 @@ from .arguments import check_spellings
 COMMANDS = {
     "export": ("turn a Whisper checkpoint into a bundle of TFLite files", "export"),
     "transcribe": ("turn audio into text or subtitles", None),
+    "align": ("time a corrected transcript or subtitle file against its recording", None),
     "render": ("write a saved JSON transcript in another format, with no model", None),
     "listen": ("caption a microphone or raw PCM as it arrives", "listen"),
     "serve": ("answer OpenAI's audio API and Wyoming", "serve"),
