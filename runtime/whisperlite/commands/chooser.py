@@ -21,6 +21,7 @@ from ..transcription import thresholds
 from ..transcription.prepare import prepare
 from ..transcription.recognizer import SplitRecognizer
 from ..transcription.recording import Recording
+from ..transcription.speech_map import SpeechMap, Stretch
 from ..transcription.timeline import Timeline
 from .grammar import Grammar, Meaning
 from .keys import Vocabulary, spoken
@@ -44,6 +45,7 @@ _SURE = 0.3  # with no prompt, which then makes the second pass needless
 # loses the ends of orders, and a higher one adds words that were not said.
 _WORD_BONUS = 1.25
 _DOUBT = 0.05  # a match less likely than this, or with likelier rivals, is searched for again
+_KEPT_PAUSE = 0.5  # seconds around the sound; the rest would only cost encoder rows
 _HOPELESS = 1e-4  # of the least that could be chosen: a command so unlikely is not followed further
 
 _VOCABULARIES: WeakKeyDictionary[SplitRecognizer, Vocabulary] = WeakKeyDictionary()
@@ -70,17 +72,18 @@ def choose(
     timeline = Timeline.of(samples)
     speech, whole = timeline.speech, timeline.extent
     voiceless = options.vad and speech.voice_probability(whole) < thresholds.POSSIBLE
-    prepared = prepare(timeline, whole, recognizer.max_samples).samples
+    is_fitted = options.window == "fit"
+    window = _without_end_pauses(speech, whole) if is_fitted and options.vad else whole
+    prepared = prepare(timeline, window, recognizer.max_samples).samples
     vocabulary = vocabulary_of(recognizer)
     chooser = _Chooser(recognizer, vocabulary, commands, threshold, options, prepared, voiceless)
     if voiceless and not speech.has_sound(whole):
         return replace(chooser.choice([]), heard="")
-    is_fitted = options.window == "fit"
     choice, reader = chooser.decide(is_fitted)
     if choice.text is not None:
         return choice
     transcript = _transcribe(recognizer, samples, options)
-    if is_fitted and _blames_the_window(transcript, reader, recognizer, samples):
+    if is_fitted and chooser.blames_the_window(choice, transcript, reader):
         choice, _ = chooser.decide(fit=False)
     return choice if choice.text is not None else replace(choice, heard=transcript.text)
 
@@ -111,21 +114,10 @@ def _transcribe(recognizer: SplitRecognizer, samples: Samples, options: Options)
     return Recording(recognizer, samples, replace(options, **defaults)).transcript()
 
 
-def _blames_the_window(
-    transcript: Transcript, reader: Reader, recognizer: SplitRecognizer, samples: Samples
-) -> bool:
-    """Whether a refusal may be the fitted window's fault, so that the full one should be asked.
-
-    Now and then, pooled padding leaves the model unable to hear clear speech. Transcription
-    then reports missed speech, or recovers with a command's text or on the full window.
-    """
-    rows = recognizer.network.encoder.rows
-    full = rows(samples, fit=False)
-    if rows(samples, fit=True) == full:
-        return False
-    needed_full = transcript.text and any(w.audio_rows == full for w in transcript.windows)
-    as_command = reader.whole_readings(recognizer.tokenizer.encode(transcript.text))
-    return bool(transcript.missed or needed_full or as_command)
+def _without_end_pauses(speech: SpeechMap, whole: Stretch) -> Stretch:
+    """The recording from just before its first sound to just after its last."""
+    sounds = whole.without(speech.pauses(whole)) or [whole]
+    return Stretch(sounds[0].start, sounds[-1].end).widened(_KEPT_PAUSE).within(whole)
 
 
 @dataclass
@@ -171,6 +163,19 @@ class _Chooser:
         if not alternatives or (best := alternatives[0]).probability < self.threshold:
             return Choice(None, probabilities, alternatives=alternatives)
         return Choice(best.text, probabilities, best.intent, dict(best.slots), alternatives)
+
+    def blames_the_window(self, refusal: Choice, transcript: Transcript, reader: Reader) -> bool:
+        """Whether a refusal may be the fitted window's fault, so that the full one should be asked.
+
+        Now and then, pooled padding leaves the model all but deaf to clear speech. Transcription
+        then recovers, with a command's text, or reports that it missed the speech.
+        """
+        rows = self.recognizer.network.encoder.rows
+        if rows(self.samples, fit=True) == rows(self.samples, fit=False):
+            return False
+        if not transcript.text:
+            return bool(transcript.missed and refusal.alternatives)
+        return bool(reader.whole_readings(self.recognizer.tokenizer.encode(transcript.text)))
 
     def _search_templates(self, state: WindowState, grammar: Grammar) -> list[_Candidate]:
         """Searches with no prompt, and if that leaves a doubt, with the slots' values as one."""
