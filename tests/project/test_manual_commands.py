@@ -21,7 +21,7 @@ TEXTS = {
     ".txt": SAID,
     ".srt": f"1\n00:00:01,000 --> 00:00:03,000\n{SAID}\n",
     ".vtt": f"WEBVTT\n\n00:01.000 --> 00:03.000\n{SAID}\n",
-    ".yaml": "language: en\nintents:\n  Off:\n    data:\n    - sentences: [lights off]\n",
+    ".yaml": "language: en\nintents:\n  TurnOff:\n    data:\n    - sentences: [lights off]\n",
 }
 AUDIO = ".wav", ".mp3", ".flac", ".m4a", ".mp4", ".ogg", ".opus", ".mkv", ".webm"
 BEFORE_OUTPUTS = "-o", "--output-dir", "--json", "--plot", ">"

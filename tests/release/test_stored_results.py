@@ -47,12 +47,18 @@ def test_a_pickled_model_opens(released, stored):
 
 
 @pytest.mark.parametrize("commit", RELEASES.values())
-def test_json_keeps_every_field(released, stored, commit):
+def test_json_keeps_every_field_and_still_renders(released, stored, commit, tmp_path):
     command = "transcribe", WEATHER, "--model", stored("", commit), "--format", "json"
     command += ("--word-timestamps",)
-    then = json.loads(released("-m", "whisperlite", *command, commit=commit))
+    (file := tmp_path / "then.json").write_text(
+        released("-m", "whisperlite", *command, commit=commit)
+    )
+    then = json.loads(file.read_text())
     assert ".segments[].words[].start: number" in fields(then)
     assert fields(then) - fields(json.loads(run(*command)[1])) == set()
+    again = json.loads(run("render", file, "--format", "json")[1])
+    assert (again["text"], fields(then) - fields(again)) == (then["text"], set())
+    assert "cold and clear" in run("render", file, "--format", "srt")[1].replace("\n", " ")
 
 
 @contextmanager
