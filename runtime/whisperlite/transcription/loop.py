@@ -158,6 +158,7 @@ class WindowLoop:
         spans = [] if text.is_silence else text.spans
         if heard.used is not None:
             resume_at, self._carried = min(window.start + heard.used, end), heard.carried
+            found.missed += (Stretch(start + first, start + last) for first, last in heard.missed)
         elif spans and self._recognizer.seeks and (text.open_from or 0) > window.start:
             resume_at = text.open_from or resume_at
             spans = [span for span in spans if span.time.start < resume_at]
@@ -186,7 +187,7 @@ class WindowLoop:
             prepared.samples, options, self.history.language if is_decided else opening.language,
             options.timestamps and recognizer.times_text and not prepared.is_one_word,
             self.history.context(room, follows), prefix, opening.draft or self._script, window.start,
-            self.tally, self._carried,
+            self.tally, self._carried, window.end >= self.timeline.extent.end,
         )  # fmt: skip
         choose = partial(self.history.choose_language, voiced_seconds=voiced)
         job = Job(request, decoded, prepared.origin, speech, budget, choose)

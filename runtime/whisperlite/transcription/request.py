@@ -32,6 +32,7 @@ class Request:
     index: int = 0
     tally: Tally = field(default_factory=Tally)
     carried: object = None
+    is_last: bool = True  # whether the audio ends with these samples
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Recognition:
     language_probs: dict[str, float] = field(default_factory=dict)
     used: int | None = None
     carried: object = None
+    missed: Sequence[tuple[int, int]] = ()  # samples of the window with speech that gave no text
 
 
 class Recognizer(Protocol):
