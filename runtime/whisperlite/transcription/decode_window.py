@@ -65,7 +65,7 @@ def decode_window(
         opinion = recognizer.speech_check.opinion(state, request.language or "en")
         return replace(decoded, opinion=opinion)
 
-    if speech.voiced_seconds(decoded.window) < th.SURE:
+    if not speech.phrases(decoded.window):
         decoded = with_opinion(decoded)
     if not isinstance(review(decoded, speech), Accept):
         return None, decoded

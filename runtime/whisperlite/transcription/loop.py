@@ -133,9 +133,10 @@ class WindowLoop:
         if isinstance(verdict, Skip):
             found.missed += verdict.missed
             return None
+        found.missed += verdict.missed
         assert heard is not None
         self._keep(found, heard, decoded, verdict, prefix)
-        if not is_retry and verdict.spans:
+        if verdict.spans and not (is_retry and self.history.language):
             self.history.note_language(heard, speech.voiced_seconds(window))
         # Words in the prefix are settled, so nothing can be written before them.
         settled = [w.time.end for s in verdict.spans for w in s.words if w.first < len(prefix)]

@@ -52,12 +52,11 @@ def _edge_of_long_sound(speech: SpeechMap, ahead: Stretch) -> int | None:
     The detector fires on bits of music, and each bit heard alone is a chance to invent a word. So
     only a whole phrase counts as speech here.
     """
-    phrases = [voice for voice in speech.voices(ahead) if speech.voiced_seconds(voice) >= th.SURE]
-    if not phrases:
+    if not (phrases := speech.phrases(ahead)):
         return None
-    loud = th.LOUD * max(map(speech.loudness, phrases))
+    level = max(map(speech.loudness, phrases))
     for gap in ahead.without(phrase.widened(th.MARGIN) for phrase in phrases):
-        if speech.unvoiced_seconds(gap, loud) >= th.LONG_SOUND and speech.has_sound(gap):
+        if speech.is_long_sound(gap, level):
             edge = gap.end if gap.start == ahead.start else gap.start
             return speech.quietest(Stretch(edge, edge).widened(th.MARGIN))
     return None

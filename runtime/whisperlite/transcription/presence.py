@@ -20,13 +20,16 @@ _DESCRIPTION_MARKS = {b"(", b"[", b"*", b"((", b"[["}
 class Opinion:
     """`odds` are those of describing the sound, against the likeliest first word."""
 
-    no_speech: float
     odds: float
     knows_the_language: bool
 
     @property
     def describes(self) -> bool:
         return self.odds > 1
+
+    @property
+    def is_surely_sound(self) -> bool:
+        return self.odds >= th.CLEAR_ODDS
 
 
 class SpeechCheck:
@@ -39,10 +42,9 @@ class SpeechCheck:
         ids = self._ids
         prompt = ids.start(language, "transcribe", timestamps=False)
         at_start, first_word = state.keep([ids.sot], prompt)
-        no_speech = math.exp(float(at_start[ids.no_speech]) - logsumexp(at_start))
         description = logsumexp(first_word[self._marks]) if self._marks else -math.inf
         first_word[[*ids.suppress, *ids.begin_suppress]] = -math.inf
         odds = math.exp(description - float(first_word[: ids.eot].max()))
         languages = at_start[list(ids.languages.values()) or [0]]
         likeliest = math.exp(float(languages.max()) - logsumexp(languages))
-        return Opinion(no_speech, odds, likeliest > th.CONVINCED)
+        return Opinion(odds, likeliest > th.CONVINCED)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -67,6 +68,7 @@ class Accept:
 
     spans: Sequence[Span] = ()
     retry: Sequence[Stretch] = ()
+    missed: Sequence[Stretch] = ()
 
 
 @dataclass(frozen=True)
@@ -91,47 +93,61 @@ Verdict = Accept | Split | Skip
 def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
     """Return what to do with the window. Before there is text, `Accept` means to decode it."""
     window, text = decoded.window, decoded.text
-    is_sound = _is_not_speech(decoded, speech)
+    evidence = _evidence(window, speech)
+    is_sound = _is_not_speech(decoded, evidence)
     is_empty = text is not None and (text.is_silence or not text.spans)
-    if decoded.may_split:
+    if decoded.may_split and evidence is not _Evidence.NONE:
         if not is_sound and (at := _change_of_language(decoded.languages, speech)):
             return Split(at, "languages")
         has_failed = is_empty or (text is not None and text.is_doubtful)
         if has_failed and (at := _split_point(window, speech)):
             return Split(at, "failed text")
-        is_short_speech = window.seconds <= th.WORTH_SPLITTING and speech.voices(window)
-        if text and text.ending == "looped" and is_short_speech:
+        if text and text.ending == "looped" and window.seconds <= th.WORTH_SPLITTING:
             return Accept(retry=[window])
-    if is_sound:
-        return Skip("not speech", voices_to_report(speech, window, th.SURE))
-    if is_empty:
-        return Skip("no text", voices_to_report(speech, window))
+    if is_sound or is_empty:
+        is_surely_sound = decoded.opinion is not None and decoded.opinion.is_surely_sound
+        is_explained = evidence is _Evidence.NONE or (evidence is _Evidence.SOME and is_surely_sound)
+        missed = [] if is_explained else voices_to_report(speech, window)
+        return Skip("not speech" if is_sound else "no text", missed)
     return _cover(decoded, text, speech) if text else Accept()
 
 
-def voices_to_report(speech: SpeechMap, within: Stretch, least: float = 0) -> list[Stretch]:
+def voices_to_report(speech: SpeechMap, within: Stretch) -> list[Stretch]:
     """Return the voices that are long enough for a user to go and listen to."""
-    least = max(least, th.LOST)
-    return [voice for voice in speech.voices(within) if speech.voiced_seconds(voice) >= least]
+    return [voice for voice in speech.voices(within) if speech.voiced_seconds(voice) >= th.LOST]
 
 
-def _is_not_speech(decoded: Decoded, speech: SpeechMap) -> bool:
+class _Evidence(Enum):
+    """How much the detector has for speech in a window."""
+
+    NONE = auto()  # no voice, or only the blips that it finds in any long sound
+    SOME = auto()
+    CLEAR = auto()  # a phrase, or a shorter voice that is clear nearly throughout
+
+
+def _evidence(window: Stretch, speech: SpeechMap) -> _Evidence:
+    least = max(th.SYLLABLE, th.CLEAR_SHARE * speech.voiced_seconds(window))
+    if speech.phrases(window) or speech.clear_seconds(window) >= least:
+        return _Evidence.CLEAR
+    level = max(map(speech.loudness, speech.voices(window)), default=speech.loudness(window))
+    if speech.voice_probability(window) < th.POSSIBLE or speech.is_long_sound(window, level):
+        return _Evidence.NONE
+    return _Evidence.SOME
+
+
+def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
     """The less the detector hears, the more is asked of the model."""
     opinion, text = decoded.opinion, decoded.text
     if not (opinion and decoded.screens):
         return False
-    is_doubtful, probability = (
-        bool(text and text.is_doubtful),
-        speech.voice_probability(decoded.window),
-    )
-    if probability < th.POSSIBLE:
-        return opinion.describes or opinion.no_speech > th.NO_SPEECH or is_doubtful
-    if speech.voiced_seconds(decoded.window) >= th.SURE:
-        return opinion.describes and is_doubtful
-    odds_of_voice = probability / (1 + 1e-6 - probability)
-    if not opinion.describes or (opinion.knows_the_language and odds_of_voice > opinion.odds):
-        return bool(text and text.is_repetitive)
-    return is_doubtful or not opinion.knows_the_language or opinion.odds >= th.CLEAR_ODDS
+    is_doubtful = bool(text and text.is_doubtful)
+    if evidence is _Evidence.CLEAR:
+        return opinion.is_surely_sound and is_doubtful
+    if evidence is _Evidence.NONE:
+        return opinion.describes or is_doubtful
+    if opinion.describes:
+        return opinion.is_surely_sound or is_doubtful or not opinion.knows_the_language
+    return bool(text and text.is_repetitive)
 
 
 def _change_of_language(guesses: Sequence[LanguageGuess], speech: SpeechMap) -> int | None:
@@ -161,15 +177,18 @@ def _cover(decoded: Decoded, text: Text, speech: SpeechMap) -> Accept:
         spans = [span for span, voiced in zip(spans, is_voiced, strict=True) if voiced]
     if text.ending == "capped":
         return Accept(spans)
-    retry = []
+    retry, missed = [], []
     for gap in window.without(time for span in spans for time in span.times):
         lost = [voice for voice in speech.voices(gap) if _is_lost(voice, gap, window, speech)]
         # Text without a voice is either song or invented. The model is asked about it alone.
         lost += [s.within(gap) for s in unvoiced if speech.has_sound(s.within(gap))]
-        if lost:
+        is_inside_speech = gap.widened(-th.WORD_REACH).without(lost) == []
+        if lost and is_inside_speech and window.start < gap.start and gap.end < window.end:
+            missed += lost
+        elif lost:
             whole = Stretch(min(s.start for s in lost), max(s.end for s in lost))
             retry.append(whole.widened(th.MARGIN).within(gap))
-    return Accept(cut_between_words(spans, retry), retry)
+    return Accept(cut_between_words(spans, retry), retry, missed)
 
 
 def _is_lost(voice: Stretch, gap: Stretch, window: Stretch, speech: SpeechMap) -> bool:
@@ -177,6 +196,6 @@ def _is_lost(voice: Stretch, gap: Stretch, window: Stretch, speech: SpeechMap) -
     reach = to_samples(th.WORD_REACH)
     follows_word = gap.start > window.start and voice.start - gap.start < reach
     precedes_word = gap.end < window.end and gap.end - voice.end < reach
-    return speech.voiced_seconds(voice) >= (
+    return speech.clear_seconds(voice) >= (
         th.RUNS_ON if follows_word or precedes_word else th.LOST
     )

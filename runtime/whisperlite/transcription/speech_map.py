@@ -97,6 +97,20 @@ class SpeechMap:
         """Return for how long a voice is likely."""
         return int((self.voice[self._slice(within)] >= th.LIKELY).sum()) * FRAME / SAMPLE_RATE
 
+    def clear_seconds(self, within: Stretch) -> float:
+        """Return for how long a voice is beyond doubt, which music and noise seldom reach."""
+        return int((self.voice[self._slice(within)] >= th.CLEAR).sum()) * FRAME / SAMPLE_RATE
+
+    def phrases(self, within: Stretch) -> list[Stretch]:
+        """Return the voices that are clear for long enough to be no bark, sneeze or note."""
+        return [voice for voice in self.voices(within) if self.clear_seconds(voice) >= th.SURE]
+
+    def is_long_sound(self, within: Stretch, beside: float) -> bool:
+        """Return whether it has seconds of sound that is no voice, and loud `beside` that level."""
+        frames = self._slice(within)
+        is_loud = (self.level[frames] > th.LOUD * beside) & (self.voice[frames] < th.POSSIBLE)
+        return int(is_loud.sum()) >= _frames(th.LONG_SOUND) and self.has_sound(within)
+
     def voice_probability(self, within: Stretch) -> float:
         """Return the highest that lasts for two frames, as a single one is a click."""
         voice = self.voice[self._slice(within)]
@@ -111,12 +125,6 @@ class SpeechMap:
     def has_sound(self, within: Stretch) -> bool:
         """Return whether it holds more than silence or steady noise."""
         return self.loudness(within) > th.STEADY * self._floor(within)
-
-    def unvoiced_seconds(self, within: Stretch, least: float) -> float:
-        """Return for how long something that is no voice is above the level `least`."""
-        frames = self._slice(within)
-        is_loud = (self.level[frames] > least) & (self.voice[frames] < th.POSSIBLE)
-        return int(is_loud.sum()) * FRAME / SAMPLE_RATE
 
     def pauses(self, within: Stretch) -> list[Stretch]:
         """Return the stretches that have no voice, and are far quieter than the speech.

@@ -8,6 +8,7 @@ its results.
 # Measuring the audio (speech_map.py, timeline.py)
 
 LIKELY, POSSIBLE = 0.5, 0.35  # probabilities: Silero's own, for where speech begins and ends
+CLEAR, CLEAR_SHARE = 0.9, 0.7
 BREATH = 0.32  # seconds without a voice that end a stretch of it
 SYLLABLE = 0.2  # seconds for which a sound holds its level, so that a click does not set it
 SILENT = 2e-5  # level: under one 16-bit step
@@ -44,7 +45,6 @@ SWITCH, SWITCH_VOICE = 0.8, 2.0
 # Reviewing it (review.py)
 
 LEAST_LOGPROB, MOST_COMPRESSION = -1.0, 2.4
-NO_SPEECH = 0.5
 CLEAR_ODDS = 4
 WORTH_SPLITTING = 10.0
 LOST, RUNS_ON = 0.3, 0.9
