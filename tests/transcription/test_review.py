@@ -16,10 +16,10 @@ from whisperlite.transcription.review import (
 )
 from whisperlite.transcription.segments import Span
 
-SPEECH = Opinion(no_speech=0.01, odds=0.01, knows_the_language=True)
-SILENCE = Opinion(no_speech=0.9, odds=0.01, knows_the_language=True)
-PERHAPS_A_SOUND = Opinion(no_speech=0.2, odds=2, knows_the_language=True)
-A_SOUND = Opinion(no_speech=0.2, odds=1000, knows_the_language=True)
+SPEECH = Opinion(odds=0.01, knows_the_language=True)
+PERHAPS_A_SOUND = Opinion(odds=2, knows_the_language=True)
+A_SOUND = Opinion(odds=1000, knows_the_language=True)
+MUSIC = "m" * 12 + "v" + "m" * 12
 
 
 def text(*segments, **scores):
@@ -44,12 +44,13 @@ def seconds(stretches):
     [
         ("mmmm", SPEECH, -0.3, True),  # song
         ("mmmm", SPEECH, -1.5, False),
-        ("mmmm", SILENCE, -0.3, False),
         ("mmmm", PERHAPS_A_SOUND, -0.3, False),
         ("v", SPEECH, -1.5, True),  # a lone word scores badly however clearly it is said
         ("v", PERHAPS_A_SOUND, -0.3, True),
         ("v", PERHAPS_A_SOUND, -1.5, False),
         ("v", A_SOUND, -0.3, False),
+        (MUSIC, PERHAPS_A_SOUND, -0.3, False),
+        (MUSIC, SPEECH, -0.3, True),
         ("V", PERHAPS_A_SOUND, -1.5, True),
         ("VVVV", A_SOUND, -0.3, True),
         ("VVVV", A_SOUND, -1.5, False),
@@ -59,7 +60,30 @@ def seconds(stretches):
 def test_the_less_voice_there_is_the_more_is_asked_of_the_text(picture, opinion, logprob, is_kept):
     said = text([(0, len(picture) / 2)], avg_logprob=logprob)
     assert isinstance(verdict(picture, said, opinion=opinion), Accept if is_kept else Skip)
-    assert verdict(picture, said, opinion=opinion, screens=False) == Accept(said.spans, [])
+    assert verdict(picture, said, opinion=opinion, screens=False) == Accept(said.spans, [], [])
+
+
+@pytest.mark.parametrize(
+    ("picture", "opinion", "is_reported"),
+    [
+        ("VVVV", A_SOUND, True),
+        ("vv", PERHAPS_A_SOUND, True),
+        ("vv", A_SOUND, False),
+        (MUSIC, PERHAPS_A_SOUND, False),
+    ],
+)
+def test_a_skipped_voice_is_reported_unless_it_is_surely_a_sound(picture, opinion, is_reported):
+    found = verdict(picture, text([(0, 1)], avg_logprob=-2), opinion=opinion)
+    assert bool(found.missed) == is_reported
+
+
+def test_a_short_window_that_loops_is_retried_whole():
+    assert verdict("VVVV", text([(0, 2)], ending="looped")) == Accept(retry=[whole("VVVV")])
+
+
+def test_speech_lost_with_no_pause_beside_it_is_reported_and_not_cut_out():
+    found = verdict("VVVVVVVV", text([(0, 1), (3, 4)]))
+    assert (found.retry, seconds(found.missed)) == ([], [1, 3])
 
 
 def test_a_sound_is_skipped_before_it_has_text():

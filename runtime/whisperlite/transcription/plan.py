@@ -56,7 +56,7 @@ def _edge_of_long_sound(speech: SpeechMap, ahead: Stretch) -> int | None:
         return None
     level = max(map(speech.loudness, phrases))
     for gap in ahead.without(phrase.widened(th.MARGIN) for phrase in phrases):
-        if speech.is_long_sound(gap, level):
+        if speech.is_long_sound(gap, th.LOUD * level):
             edge = gap.end if gap.start == ahead.start else gap.start
             return speech.quietest(Stretch(edge, edge).widened(th.MARGIN))
     return None

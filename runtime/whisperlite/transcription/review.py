@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -64,7 +64,10 @@ class Decoded:
 
 @dataclass(frozen=True)
 class Accept:
-    """Keep `spans`. Each of `retry` is speech that they do not cover, to be decoded by itself."""
+    """Keep `spans`. Each of `retry` is speech that they do not cover, to be decoded by itself.
+
+    `missed` is such speech with no pause on either side. Cut out, it would be a fragment.
+    """
 
     spans: Sequence[Span] = ()
     retry: Sequence[Stretch] = ()
@@ -96,7 +99,7 @@ def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
     evidence = _evidence(window, speech)
     is_sound = _is_not_speech(decoded, evidence)
     is_empty = text is not None and (text.is_silence or not text.spans)
-    if decoded.may_split and evidence is not _Evidence.NONE:
+    if decoded.may_split and evidence >= _Evidence.SOME:
         if not is_sound and (at := _change_of_language(decoded.languages, speech)):
             return Split(at, "languages")
         has_failed = is_empty or (text is not None and text.is_doubtful)
@@ -106,7 +109,7 @@ def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
             return Accept(retry=[window])
     if is_sound or is_empty:
         is_surely_sound = decoded.opinion is not None and decoded.opinion.is_surely_sound
-        is_explained = evidence is _Evidence.NONE or (evidence is _Evidence.SOME and is_surely_sound)
+        is_explained = evidence < _Evidence.SOME or (evidence is _Evidence.SOME and is_surely_sound)
         missed = [] if is_explained else voices_to_report(speech, window)
         return Skip("not speech" if is_sound else "no text", missed)
     return _cover(decoded, text, speech) if text else Accept()
@@ -117,10 +120,11 @@ def voices_to_report(speech: SpeechMap, within: Stretch) -> list[Stretch]:
     return [voice for voice in speech.voices(within) if speech.voiced_seconds(voice) >= th.LOST]
 
 
-class _Evidence(Enum):
+class _Evidence(IntEnum):
     """How much the detector has for speech in a window."""
 
-    NONE = auto()  # no voice, or only the blips that it finds in any long sound
+    NONE = auto()
+    BLIPS = auto()  # in a long sound that is as loud as they are, which is how it hears music
     SOME = auto()
     CLEAR = auto()  # a phrase, or a shorter voice that is clear nearly throughout
 
@@ -129,10 +133,13 @@ def _evidence(window: Stretch, speech: SpeechMap) -> _Evidence:
     least = max(th.SYLLABLE, th.CLEAR_SHARE * speech.voiced_seconds(window))
     if speech.phrases(window) or speech.clear_seconds(window) >= least:
         return _Evidence.CLEAR
-    level = max(map(speech.loudness, speech.voices(window)), default=speech.loudness(window))
-    if speech.voice_probability(window) < th.POSSIBLE or speech.is_long_sound(window, level):
+    if speech.voice_probability(window) < th.POSSIBLE:
         return _Evidence.NONE
-    return _Evidence.SOME
+    level = max(map(speech.loudness, speech.voices(window)), default=speech.loudness(window))
+    is_music = window.seconds > th.WORTH_SPLITTING and speech.is_long_sound(
+        window, level / th.STEADY
+    )
+    return _Evidence.BLIPS if is_music else _Evidence.SOME
 
 
 def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
@@ -146,7 +153,8 @@ def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
     if evidence is _Evidence.NONE:
         return opinion.describes or is_doubtful
     if opinion.describes:
-        return opinion.is_surely_sound or is_doubtful or not opinion.knows_the_language
+        is_unsure = is_doubtful or not opinion.knows_the_language
+        return evidence is _Evidence.BLIPS or opinion.is_surely_sound or is_unsure
     return bool(text and text.is_repetitive)
 
 
@@ -196,6 +204,4 @@ def _is_lost(voice: Stretch, gap: Stretch, window: Stretch, speech: SpeechMap) -
     reach = to_samples(th.WORD_REACH)
     follows_word = gap.start > window.start and voice.start - gap.start < reach
     precedes_word = gap.end < window.end and gap.end - voice.end < reach
-    return speech.clear_seconds(voice) >= (
-        th.RUNS_ON if follows_word or precedes_word else th.LOST
-    )
+    return speech.clear_seconds(voice) >= (th.RUNS_ON if follows_word or precedes_word else th.LOST)

@@ -105,10 +105,10 @@ class SpeechMap:
         """Return the voices that are clear for long enough to be no bark, sneeze or note."""
         return [voice for voice in self.voices(within) if self.clear_seconds(voice) >= th.SURE]
 
-    def is_long_sound(self, within: Stretch, beside: float) -> bool:
-        """Return whether it has seconds of sound that is no voice, and loud `beside` that level."""
+    def is_long_sound(self, within: Stretch, least: float) -> bool:
+        """Return whether it has seconds of sound that is no voice, above the level `least`."""
         frames = self._slice(within)
-        is_loud = (self.level[frames] > th.LOUD * beside) & (self.voice[frames] < th.POSSIBLE)
+        is_loud = (self.level[frames] > least) & (self.voice[frames] < th.POSSIBLE)
         return int(is_loud.sum()) >= _frames(th.LONG_SOUND) and self.has_sound(within)
 
     def voice_probability(self, within: Stretch) -> float:
