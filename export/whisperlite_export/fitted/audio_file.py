@@ -8,7 +8,12 @@ import numpy as np
 
 from whisperlite.audio.features import N_SAMPLES, ROW_SAMPLES, ROW_SECONDS
 from whisperlite.audio.samples import SAMPLE_RATE
-from whisperlite.bundle.manifest import AUDIO_ROWS, LANGUAGE_BYTES, WINDOW_SIGNATURE
+from whisperlite.bundle.manifest import (
+    AUDIO_ROWS,
+    LANGUAGE_BYTES,
+    STREAM_SIGNATURE,
+    WINDOW_SIGNATURE,
+)
 
 from ..graph.ir import Graph
 from ..graph.values import Value, joined
@@ -18,8 +23,6 @@ from .fronts import AudioFront
 from .hearing import Heard, Hearing, Job
 from .history import STATE_SIZE, History
 from .spelling import Speller
-
-STREAM_SIGNATURE = "serving_stream"
 
 _LIVE_STEP = SAMPLE_RATE // 4  # samples between two looks for the speaker's pause
 

@@ -11,7 +11,7 @@ from ..whisper.generate import app_signatures
 from ..whisper.layers import Layers
 from ..whisper.loop import Audio, generate, padded
 from .fronts import FeatureFront
-from .window import Windows
+from .window import Windows, window_layers
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class _Greedy:
 
 
 def drop_in_graphs(layers: Layers) -> list[Graph]:
-    front, graphs = FeatureFront(), []
+    layers, front, graphs = window_layers(layers), FeatureFront(), []
     windows, manifest = Windows(layers, front, _Greedy(layers)), layers.manifest
     for g, features, template in app_signatures(manifest):
         found = windows.transcribe(g, front.measure(g, features), {"template": template})

@@ -21,7 +21,7 @@ from .history import History, hotword_tokens
 from .pieces import ROWS, Map, Survey, to_rows
 from .prompting import CONVINCED, Decoded, Prompter, Request
 from .review import Review, Span, generated, review
-from .window import SKIP, Windows
+from .window import SKIP, Windows, window_layers
 
 _CUT_SEARCH = to_rows(8.0)  # speech that fills a window is cut this near its end
 _SHORTEST_HALVED = to_rows(4.0)
@@ -74,6 +74,7 @@ class Hearing:
         self._manifest, self._ids = layers.manifest, layers.manifest.tokens
         self._hotwords = hotword_tokens(layers, hotwords)
         self._front = AudioFront(layers.manifest.dims.n_mels)
+        layers = window_layers(layers)
         self._windows = Windows(layers, self._front, Prompter(layers))
         self._core: Graph | None = None
 

@@ -16,7 +16,6 @@ from ..whisper.choice import FREE, prompt_length
 from ..whisper.decoder import decode
 from ..whisper.layers import Layers
 from ..whisper.loop import Audio, Context, generate, make_template
-from ..whisper.shared import SharedLayers
 
 CONVINCED = 0.5  # faster-whisper's threshold for keeping a detected language
 _SWITCH = 0.8  # the probability at which another language replaces the one so far
@@ -163,10 +162,8 @@ class Prompter:
             causal[:, 0] = MASKED
             mask = replace(constant(causal), shape=(count, Elastic(count + 1)))
             past = self._context(g, _no_context(g, layers, 1), length).caches
-            # Each fixed window has a subgraph like this one.
-            shared = SharedLayers.of(layers) if layers.for_2_14 else layers
             positions = constant(np.arange(count))
-            found = decode(g, shared, s["text"], positions, mask, past, *Audio.within(layers, s))
+            found = decode(g, layers, s["text"], positions, mask, past, *Audio.within(layers, s))
             return {
                 f"{part}_{i}": tensor
                 for i, cache in enumerate(found.new)

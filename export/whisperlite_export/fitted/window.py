@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from whisperlite.audio.features import ROW_SECONDS
-from whisperlite.bundle import pooling
+from whisperlite.bundle import Pooling, pooling
 from whisperlite.bundle.manifest import AUDIO_ROWS
 
 from ..graph.ir import Elastic, Graph, Operand, Shape, State, Tensor, constant, subgraph
@@ -18,11 +18,12 @@ from ..whisper.decoder import project
 from ..whisper.encoder import POSITIONS, encode
 from ..whisper.layers import Layers
 from ..whisper.loop import Audio
+from ..whisper.shared import BLOCK_ROWS, SharedLayers
 from .fronts import Front, Sound
 
 SKIP = -1  # as a sound's rows: nothing is encoded or decoded
 
-_STATIC_ROWS = (250, 400, 600, 900, AUDIO_ROWS)  # 5, 8, 12, 18 and 30 s
+_STATIC_BLOCKS = (3, 4, 5, 7, 10)  # the sizes of the fixed windows, besides the full one
 _PLAN_STEP = 10  # rows between the elastic sizes that the file has a plan for
 # A fitted window that needs more tokens than this is taken to loop. Speech has some three a second
 # in English, and a script with no tokens of its own is only decoded twice.
@@ -40,12 +41,28 @@ class Decoder(Protocol):
         """The result for the encoded audio. `limit` and `capacity` are as for `generate`."""
 
 
+def window_layers(layers: Layers) -> Layers:
+    """The layers for `Windows` and its decoder."""
+    return SharedLayers.of(layers) if layers.for_2_14 else layers
+
+
+def _static_rows(rule: Pooling) -> list[int]:
+    """For each fixed window, the most rows of speech that fit its blocks once they are pooled."""
+    counts = {rows: len(pooling.row_sizes(rows, rule)) for rows in range(1, AUDIO_ROWS)}
+    fitting = (
+        max((rows for rows, count in counts.items() if count <= blocks * BLOCK_ROWS), default=0)
+        for blocks in _STATIC_BLOCKS
+    )
+    return sorted({*fitting, AUDIO_ROWS} - {0})
+
+
 class Windows:
     """Makes the subgraphs once, so that all signatures share them and their packed weights."""
 
     def __init__(self, layers: Layers, front: Front, decoder: Decoder) -> None:
         self._layers, self._front, self._decoder = layers, front, decoder
         self._manifest = layers.manifest
+        self._static_rows = _static_rows(layers.manifest.pooling)
         self._core: Graph | None = None
 
     def transcribe(self, g: Graph, sound: Sound, request: State) -> State:
@@ -55,19 +72,19 @@ class Windows:
         return g.call(self._core, inputs)
 
     def _attempts(self, g: Graph, given: State) -> State:
-        ids, static = self._manifest.tokens, self._layers.for_2_14
+        ids, static, sizes = self._manifest.tokens, self._layers.for_2_14, self._static_rows
 
         def wanted(g: Graph, s: State) -> Tensor:
             return g.less(SKIP, s["rows"])
 
         def attempt(g: Graph, state: State) -> State:
             inputs = {name: state[name] for name in given}
-            found = self._branches(g, inputs, _STATIC_ROWS) if static else self._elastic(g, inputs)
+            found = self._branches(g, inputs, sizes) if static else self._elastic(g, inputs)
             s = values(g, state | found)
             endless = ~s["tokens"][s["position"]].equals(ids.eot)
             said = (s["position"] - prompt_length(ids)).cast(np.float32)
             stopped = (said < s["speech"]) & (s["speech"] > _SHORTEST_STOP)
-            was_fitted = s["rows"] < (_STATIC_ROWS[-2] + 1 if static else AUDIO_ROWS)
+            was_fitted = s["rows"] < (sizes[-2] + 1 if static else AUDIO_ROWS)
             again = (endless | stopped) & was_fitted
             return found | {"rows": again.where(AUDIO_ROWS, SKIP).tensor}
 

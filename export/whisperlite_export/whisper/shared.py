@@ -1,31 +1,55 @@
-"""Layers whose weights several subgraphs use, while XNNPACK packs them only once."""
+"""Layers whose weights several fixed windows use, while XNNPACK packs them only once."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..graph.ir import Graph, State, Tensor, subgraph
+from ..graph.ir import Graph, Tensor, subgraph
 from .layers import Layers
+
+BLOCK_ROWS = 100  # enough that a product is bound by arithmetic, and it divides the full window
 
 
 class SharedLayers(Layers):
-    """XNNPACK packs a weight again for each op that reads it. Here that op has its own subgraph,
-    which every user with the same input shape calls."""
+    """XNNPACK packs a weight again for each op that reads it. So here each such op has a subgraph
+    of its own, which every window calls, on a block of rows at a time."""
 
     @classmethod
     def of(cls, layers: Layers) -> SharedLayers:
         return cls(**vars(layers))
 
+    @property
+    def _plain(self) -> Layers:
+        return Layers(**vars(self))
+
     def dense(self, g: Graph, x: Tensor, *names: str, stride: int = 1) -> Tensor:
-        def build(g: Graph, x: Tensor) -> State:
-            return {"y": Layers(**vars(self)).dense(g, x, *names, stride=stride)}
+        if len(x.shape) == 4:  # a convolution's rows depend on their neighbours
+            return super().dense(g, x, *names, stride=stride)
+        return self._in_blocks(g, names[0], x, lambda g, x: self._plain.dense(g, x, *names))
 
-        return self._call(g, names[0], x, build)["y"]
+    def mlp(self, g: Graph, x: Tensor, block: str) -> Tensor:
+        return self._in_blocks(g, block, x, lambda g, x: self._plain.mlp(g, x, block))
 
-    def _call(
-        self, g: Graph, name: str, x: Tensor, build: Callable[[Graph, Tensor], State]
-    ) -> State:
+    def head(self, g: Graph, hidden: Tensor) -> dict[str, Tensor]:
         def make() -> Graph:
-            return subgraph(name, {"x": x}, lambda g, s: build(g, s["x"]))
+            return subgraph("head", {"x": hidden}, lambda g, s: self._plain.head(g, s["x"]))
 
-        return g.call(self.once(f"shared {name} {x.shape}", make), {"x": x})
+        return g.call(self.once("shared head", make), {"x": hidden})
+
+    def _in_blocks(
+        self, g: Graph, name: str, x: Tensor, layer: Callable[[Graph, Tensor], Tensor]
+    ) -> Tensor:
+        def call(part: Tensor) -> Tensor:
+            def make() -> Graph:
+                return subgraph(name, {"x": part}, lambda g, s: {"y": layer(g, s["x"])})
+
+            return g.call(self.once(f"shared {name} {part.shape}", make), {"x": part})["y"]
+
+        if len(x.shape) == 2:  # the decoder's tokens
+            return call(x)
+        rows = x.shape[1]
+        spare = -rows % BLOCK_ROWS
+        x = g.extend(x, 1, spare, 0.0) if spare else x
+        starts = range(0, rows, BLOCK_ROWS)
+        y = g.concat([call(g.slice(x, 1, start, BLOCK_ROWS)) for start in starts], 1)
+        return g.slice(y, 1, 0, rows) if spare else y
