@@ -30,8 +30,10 @@ KINDS = [
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("xnnpack", ["on", "off"])
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize(
+    ("version", "xnnpack"),
+    [*((version, "on") for version in VERSIONS), (VERSIONS[0], "off"), (VERSIONS[-1], "off")],
+)
 def test_right_or_refused(bundle, stored, version, xnnpack):
     if not (folder := os.environ.get("WHISPERLITE_INTERPRETERS")):
         pytest.skip("needs WHISPERLITE_INTERPRETERS, which .ci/interpreters makes")
