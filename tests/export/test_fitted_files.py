@@ -4,10 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
 
 import whisperlite
 from checkpoints import TinyCopy
+from stream_client import bare, code, text, window
 from support import (
     LIGHTS,
     RATE,
@@ -30,23 +30,10 @@ from whisperlite_export import ExportOptions, verify
 AUDIO = {"single_file": True, "input": "audio"}
 
 
-def bare(folder, signature="serving_default"):
-    (file,) = folder.glob("*.tflite")
-    return Interpreter(str(file), num_threads=2).get_signature_runner(signature)
-
-
-def window(samples):
-    return np.pad(samples[:480000], (0, max(0, 480000 - len(samples))))[None]
-
-
-def text(numbers):
-    return bytes(numbers[numbers > 0].tolist()).decode(errors="ignore")
-
-
 def ask(signature, samples, language="", task=0, timestamps=1):
     return signature(
         audio=window(samples),
-        language=np.array([list(language.encode().ljust(4, b"\0"))], np.int32),
+        language=code(language),
         task=np.array([task], np.int32),
         timestamps=np.array([timestamps], np.int32),
     )

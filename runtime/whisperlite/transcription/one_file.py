@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 import threading
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..audio.features import HOP, N_SAMPLES, ROW_SAMPLES, LogMel
 from ..bundle import Bundle
-from ..bundle.manifest import LANGUAGE_BYTES, WINDOW_SIGNATURE
+from ..bundle.manifest import LANGUAGE_BYTES, STREAM_SIGNATURE, WINDOW_SIGNATURE
 from ..errors import BundleError, OptionError
 from ..network.compatibility import check_interpreter
 from ..network.interpreter import GraphFile
@@ -32,8 +35,14 @@ _SPLIT_ONLY = (
 def open_one_file(bundle: Bundle, threads: int, path: Path | None = None) -> OneFile:
     """`path` may be a file made elsewhere; `bundle` then supplies its vocabulary and token ids."""
     is_audio = bundle.manifest.kind == "audio-file" and path is None
-    kind = AudioFileRecognizer if is_audio else FeatureFileRecognizer
-    return kind(path or bundle.graph_files[0], bundle, threads)
+    path = path or bundle.graph_files[0]
+    check_interpreter(bundle)
+    file = GraphFile(path, threads)
+    if not is_audio:
+        return FeatureFileRecognizer(file, bundle, path)
+    if STREAM_SIGNATURE in file.signature_names:
+        return StreamFileRecognizer(file, bundle)
+    return AudioFileRecognizer(file, bundle)
 
 
 class OneFile(ABC):
@@ -41,14 +50,13 @@ class OneFile(ABC):
     max_samples = N_SAMPLES
     seeks = times_text = conditions = aligns = chooses_windows = False
 
-    def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
-        check_interpreter(bundle)
+    def __init__(self, file: GraphFile, bundle: Bundle) -> None:
         filters, pieces = bundle.read_vocabulary()
         self.manifest, self.ids = bundle.manifest, bundle.manifest.tokens
         self.tokenizer = Tokenizer(pieces)
         self.log_mel = LogMel(filters)
         self._lock = threading.Lock()
-        self._file = GraphFile(path, threads)
+        self._file = file
 
     def check(self, options: Options) -> list[str]:
         check_languages(self.ids.languages, options.language, (), options.task)
@@ -63,8 +71,10 @@ class OneFile(ABC):
     def recognize(self, request: Request) -> Recognition:
         before_call(request.options.cancel)
         with self._lock:
-            sequence = self._generate(request)
-        ids = self.ids
+            return self._recognize(request)
+
+    def _recognize(self, request: Request) -> Recognition:
+        sequence, ids = self._generate(request), self.ids
         if ids.eot in sequence[1:]:
             sequence = sequence[: sequence.index(ids.eot, 1) + 1]
         named = (code for code, token in ids.languages.items() if token in sequence[:3])
@@ -79,25 +89,65 @@ class OneFile(ABC):
 
 
 class AudioFileRecognizer(OneFile):
-    def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
-        super().__init__(path, bundle, threads)
+    """An audio-input model without `serving_stream`. The window loop finds the speech for it."""
+
+    def __init__(self, file: GraphFile, bundle: Bundle) -> None:
+        super().__init__(file, bundle)
         self._graph = self._file.signature(WINDOW_SIGNATURE)
         self.seeks = self.times_text = "timestamps" not in self.manifest.untrained
 
     def _generate(self, request: Request) -> list[int]:
-        code = (request.language or "").encode().ljust(LANGUAGE_BYTES, b"\0")
+        timestamps = np.array([request.timestamps], np.int32)
+        self._graph.run(**_audio_inputs(request, request.language), timestamps=timestamps)
+        return list(self._graph.read("tokens").ravel().tolist())
+
+
+class StreamFileRecognizer(OneFile):
+    """An audio-input model that finds the speech itself, so that it gives the same words here as
+    in any other client."""
+
+    seeks = times_text = chooses_windows = True
+
+    def __init__(self, file: GraphFile, bundle: Bundle) -> None:
+        super().__init__(file, bundle)
+        self._graph = self._file.signature(STREAM_SIGNATURE)
+
+    def check(self, options: Options) -> list[str]:
+        notes = super().check(options)
+        return notes if options.vad else ["this model's voice detector cannot be turned off"]
+
+    def _recognize(self, request: Request) -> Recognition:
+        heard, read = super()._recognize(request), self._graph.read
+        start, end = read("missed").ravel().tolist()
+        missed = [(start, end)] if start < end else []
+        return replace(heard, used=read("used").item(), carried=read("next_state"), missed=missed)
+
+    def _generate(self, request: Request) -> list[int]:
+        options, state = request.options, request.carried
+        if not isinstance(state, np.ndarray):
+            state = np.zeros(self._graph.shape("state"), np.float32)
         self._graph.run(
-            audio=np.pad(request.samples, (0, N_SAMPLES - len(request.samples)))[None],
-            language=np.array([list(code)], np.int32),
-            task=np.array([request.options.task == "translate"], np.int32),
-            timestamps=np.array([request.timestamps], np.int32),
+            **_audio_inputs(request, options.language),
+            length=np.array([len(request.samples) + (not request.is_last)], np.int32),
+            ended=np.array([request.is_last], np.int32),
+            live=np.zeros(1, np.int32),
+            state=state,
         )
         return list(self._graph.read("tokens").ravel().tolist())
 
 
+def _audio_inputs(request: Request, language: str | None) -> dict[str, NDArray[Any]]:
+    code = (language or "").encode().ljust(LANGUAGE_BYTES, b"\0")
+    return {
+        "audio": np.pad(request.samples, (0, N_SAMPLES - len(request.samples)))[None],
+        "language": np.array([list(code)], np.int32),
+        "task": np.array([request.options.task == "translate"], np.int32),
+    }
+
+
 class FeatureFileRecognizer(OneFile):
-    def __init__(self, path: Path, bundle: Bundle, threads: int) -> None:
-        super().__init__(path, bundle, threads)
+    def __init__(self, file: GraphFile, bundle: Bundle, path: Path) -> None:
+        super().__init__(file, bundle)
         self._language, n_mels = bundle.manifest.language, bundle.manifest.dims.n_mels
         self._default = default = self._file.signature(None)
         shapes = [default.shape(name) for name in default.inputs]

@@ -1,0 +1,91 @@
+"""The audio-input model's rules, each in a small graph with no Whisper in it."""
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+from support import WEATHER
+from whisperlite import read_audio
+from whisperlite.audio.silero import CONTEXT, Memory, Silero
+from whisperlite_export.fitted import pieces
+from whisperlite_export.fitted.detector import Activity, Detector
+from whisperlite_export.fitted.history import EARLIER_TOKENS, History
+from whisperlite_export.graph import flatbuffer
+from whisperlite_export.graph.ir import Graph
+from whisperlite_export.graph.values import Value
+
+
+@pytest.fixture
+def evaluate(tmp_path):
+    """Runs a function of `Value`s on arrays."""
+
+    def run(function, **arrays):
+        g = Graph("rule")
+        arrays = {name: np.atleast_1d(array) for name, array in arrays.items()}
+        given = {name: Value(g, g.input(name, a.shape, a.dtype)) for name, a in arrays.items()}
+        g.output("result", function(**given).tensor)
+        flatbuffer.write(tmp_path / "rule.tflite", [g])
+        return Interpreter(str(tmp_path / "rule.tflite")).get_signature_runner()(**arrays)["result"]
+
+    return run
+
+
+def test_the_detector_gives_sileros_probabilities(evaluate):
+    """The clip is loud, so that no gain applies."""
+    samples = read_audio(WEATHER)
+    samples, rows = samples / np.abs(samples).max(), len(samples) // 320
+    found = evaluate(
+        lambda samples, rows: Detector()(samples, rows).probability,
+        samples=np.pad(samples, (0, 480000 - len(samples))),
+        rows=np.int32(rows),
+    )
+    chunks = np.pad(samples, (CONTEXT, -len(samples) % 512))
+    never_cleared = Memory.empty(period=10**6)
+    by_chunk, _ = Silero().advance(chunks, np.ones(len(chunks) // 512, "f"), never_cleared)
+    expected = by_chunk[(np.arange(rows) * 320 + 160) // 512]
+    assert np.abs(found[:rows] - expected).mean() < 0.01
+    assert not found[rows:].any()
+
+
+@pytest.mark.parametrize(
+    ("scene", "live", "closed", "cut"),
+    [
+        ("SSSS.SSSS", False, True, None),  # a second's pause stays inside a piece
+        ("SSSS.SSSS", True, False, 4.4),  # but ends a sentence of dictation
+        ("SSSS...SS", False, True, 4.4),
+        ("SSSSSS.", False, True, None),  # a short tail stays with the speech
+        ("SSSSmmmmm", False, True, 4.4),
+        ("mmmmmSSSS", False, True, 4.6),
+        (".SSSSSSSS", False, True, None),
+        ("mmmbmmmmm", False, True, None),  # a blip in music is not heard alone
+        ("SSSS", True, False, None),  # the speaker has not paused yet
+    ],
+)
+def test_where_a_window_is_cut(evaluate, scene, live, closed, cut):
+    """A letter is a second of Speech, music, a blip of the detector in music, or silence."""
+
+    def rows_of(**kinds):
+        values = np.repeat([kinds.get(letter, 0) for letter in scene], 50).astype(np.float32)
+        return np.pad(values, (0, 1500 - len(values)))
+
+    def first_cut(probability, level, rows, live, closed):
+        around = Value.of(rows.g, np.full(1500, 0.1))
+        window = pieces.map_window(Activity(probability, level, around), rows, live)
+        return pieces.next_cut(window, rows * 0, rows, closed)
+
+    (row,) = evaluate(
+        first_cut, probability=rows_of(S=1, b=0.6), level=rows_of(S=0.1, m=0.1, b=0.1),
+        rows=np.int32(50 * len(scene)), live=live, closed=closed,
+    )  # fmt: skip
+    assert row / 50 == pytest.approx(cut or 30, abs=0.1)
+
+
+@pytest.mark.parametrize(("said", "added"), [(0, 0), (0, 5), (40, 20), (EARLIER_TOKENS, 100)])
+def test_the_state_keeps_the_latest_tokens(evaluate, ids, said, added):
+    earlier, new = np.arange(1, EARLIER_TOKENS + 1), np.arange(1000, 1448, dtype=np.int32)
+    (state,) = evaluate(
+        lambda state, new, added: History.unpack(ids, state).extended(new, added).pack(),
+        state=np.array([[50259, said, *earlier]], np.float32), new=new, added=np.int32(added),
+    )  # fmt: skip
+    expected = [*earlier[:said], *new[:added]][-EARLIER_TOKENS:]
+    assert state[: 2 + len(expected)].tolist() == [50259, len(expected), *expected]
