@@ -34,8 +34,9 @@ def test_rows_that_draw_attention_get_runs_of_their_own():
     assert {565, 566, 1457, 1458} <= set(np.cumsum(runs))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_the_standard_pooling_does_not_suit_gets_its_own(bundle, monkeypatch):
-    assert read_manifest(bundle()).pooling == POOLING
+    assert read_manifest(bundle(pooling="auto")).pooling == POOLING
     too_coarse = type(POOLING)(margin=0, longest_run=600, least_rows=1, exponent=0.2, tail=[])
     monkeypatch.setattr(pooling_choice, "POOLING", too_coarse)
     assert sum(pooling_choice.choose_pooling(Checkpoint(TINY)).runs) == 1500

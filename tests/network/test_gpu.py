@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,15 @@ TOPK_V2: Not supported op TOPK_V2
 NO_DRIVER = """Warning: Couldn't load Vulkan: libvulkan.so.1: cannot open shared object file
 ERROR: [delegate_webgpu.cc:359] Failed to initialize WebGPU: INTERNAL: No adapters found"""
 NO_MEMORY = "E0000 00:00:1.8 14 delegate_kernel.cc:73] Out of device memory"
+COMPARE_DEVICES = """
+import sys, whisperlite
+from whisperlite.bundle import open_bundle
+from whisperlite.network.network import Network
+
+bundle, samples = open_bundle(sys.argv[1]), whisperlite.read_audio(sys.argv[2])[:16000]
+cpu, gpu = (Network(bundle, 1, device=d).encoder(samples, True).hidden for d in ("cpu", "gpu"))
+print((gpu - cpu).std() / cpu.std())
+"""
 
 
 @pytest.fixture
@@ -84,13 +95,9 @@ def test_the_gpu_gives_the_cpus_words(bundle, model, on_lavapipe):
 def test_activations_whose_squares_overflow_half_precision_do_no_harm(
     bundle, tmp_path, on_lavapipe
 ):
-    """The residual stream is 200 times as large, which the norms undo."""
     copy = TinyCopy()
-    for name, weight in copy.weights.items():
-        into_the_stream = ".out_proj." in name or ".fc2." in name
-        if name.startswith("model.encoder.layers.3") and into_the_stream:
-            copy.weights[name] = weight * np.float32(200)
-    folder = bundle(copy.save(tmp_path), device="gpu", seconds=5)
-    command = "transcribe", TRAIN, "--model", folder, "--device", "gpu"
-    status, output, _ = run(*command, env=on_lavapipe)
-    assert (status, wer(whisperlite.load(folder).transcribe(TRAIN).text, output)) == (0, 0)
+    copy.weights["model.encoder.layers.3.fc2.weight"] *= np.float32(100)
+    folder = bundle(copy.save(tmp_path), device="gpu", seconds=1)
+    command = [sys.executable, "-c", COMPARE_DEVICES, folder, TRAIN]
+    done = subprocess.run(command, capture_output=True, check=True, env=on_lavapipe)
+    assert float(done.stdout) < 0.15

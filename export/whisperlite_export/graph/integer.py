@@ -23,19 +23,19 @@ _INT8, _INT16 = 127, 32767
 _HEADROOM = 1.5  # other speech goes beyond the calibration's peaks
 _MASK_RANGE = 256.0  # further below zero than any score lies above it
 _SOFTMAX_REACH = 12.0  # the kernel's table of exponentials ends at -10
-_GELU_REACH = 6.0  # below minus this, GELU is zero
-_SOFTMAX_SCALE = 1 / 32768  # which the kernel requires
+_PROBABILITY_SCALE = 1 / 32768  # which SOFTMAX and LOGISTIC require of their results
 
 # The first version of each op that takes int16.
 _VERSIONS = {
     "ABS": 3, "ADD": 4, "BATCH_MATMUL": 3, "CONCATENATION": 3, "CONV_2D": 8, "FULLY_CONNECTED": 11,
-    "GATHER": 4, "GELU": 3, "MAXIMUM": 4, "MEAN": 3, "MUL": 4, "PAD": 3, "REDUCE_MAX": 3, "RELU": 3,
-    "RESHAPE": 1, "RSQRT": 3, "SLICE": 4, "SOFTMAX": 3, "SPLIT": 4, "SUB": 5, "TRANSPOSE": 5,
+    "GATHER": 4, "LOGISTIC": 3, "MAXIMUM": 4, "MEAN": 3, "MINIMUM": 4, "MUL": 4, "PAD": 3,
+    "REDUCE_MAX": 3, "RESHAPE": 1, "RSQRT": 3, "SLICE": 4, "SOFTMAX": 3, "SPLIT": 4, "SUB": 5,
+    "TRANSPOSE": 5,
 }  # fmt: skip
 # These copy integers as they are, so their inputs and outputs share a scale.
 _COPYING = {
-    "CONCATENATION", "GATHER", "MAXIMUM", "PAD", "REDUCE_MAX", "RESHAPE", "SLICE", "SPLIT",
-    "TRANSPOSE",
+    "CONCATENATION", "GATHER", "MAXIMUM", "MINIMUM", "PAD", "REDUCE_MAX", "RESHAPE", "SLICE",
+    "SPLIT", "TRANSPOSE",
 }  # fmt: skip
 _WEIGHTED = "FULLY_CONNECTED", "CONV_2D"
 _OPTIONS: dict[str, dict[str, object]] = {
@@ -72,8 +72,6 @@ def _ranges(graph: Graph, peaks: NDArray[np.float32]) -> dict[Tensor, float]:
     for op in graph.ops:
         if op.name == "ADD" and op.outputs[0] in masked:
             ranges[op.outputs[0]] = ranges[op.inputs[0]] + _SOFTMAX_REACH
-        elif op.name == "GELU":  # it is given only negative values
-            ranges[op.inputs[0]] = _GELU_REACH
     return ranges
 
 
@@ -100,8 +98,8 @@ def _scales(graphs: Sequence[Graph], peaks: Peaks) -> dict[Tensor, float]:
     for members in {id(each): each for each in sharing.values()}.values():
         largest = max(ranges[t] if t in ranges else _peak(t) for t in members)
         scales |= dict.fromkeys(members, (largest or 1.0) / _INT16)
-    for op in (op for graph in graphs for op in graph.ops if op.name == "SOFTMAX"):
-        scales |= dict.fromkeys(sharing[op.outputs[0]], _SOFTMAX_SCALE)
+    for op in (op for graph in graphs for op in graph.ops if op.name in ("SOFTMAX", "LOGISTIC")):
+        scales |= dict.fromkeys(sharing[op.outputs[0]], _PROBABILITY_SCALE)
     return scales
 
 

@@ -94,9 +94,11 @@ class Layers:
 
     def gelu(self, g: Graph, x: Tensor) -> Tensor:
         if self.precision == "int16x8":
-            # An int16 GELU interpolates 512 values over its input's range, which a few channels
-            # make hundreds wide. In this form its input may saturate where the curve is flat.
-            return g.add(g.unary("RELU", x), g.unary("GELU", g.mul(g.unary("ABS", x), -1.0)))
+            # GELU's tanh form, to within 5e-4. An Ethos-U takes no int16 GELU, whose table would
+            # also span the few channels that are a hundred times the rest.
+            near = g.binary("MAXIMUM", g.binary("MINIMUM", x, 5.0), -5.0)
+            slope = g.add(g.mul(g.mul(near, near), 0.0713548), 1.5957691)
+            return g.mul(x, g.unary("LOGISTIC", g.mul(near, slope)))
         if not self.for_2_14:
             return g.unary("GELU", x)
         # TFLite 2.14's own GELU is a scalar loop outside XNNPACK.
