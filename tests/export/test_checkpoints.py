@@ -215,3 +215,31 @@ def test_bitsandbytes_8_bit_weights_are_dequantized(tmp_path):
 def test_other_quantized_weights_are_refused(tmp_path, tensors, cause):
     with pytest.raises(ExportError, match=f"quantized.*{cause}"):
         with_layer(tmp_path, **tensors)["encoder.layers.0.fc1.weight"]
+
+
+def adapter_with_bias(folder, module, **settings):
+    config = {"peft_type": "LORA", "base_model_name_or_path": TINY, "lora_alpha": 6} | settings
+    (folder / "adapter_config.json").write_text(json.dumps(config))
+    shapes = {"A.weight": (2, 384), "B.weight": (384, 2), "B.bias": (384,)}
+    parts = {f"base_model.model.{module}.lora_{k}": np.ones(v, "f") for k, v in shapes.items()}
+    save_file(parts, folder / "adapter_model.safetensors")
+    return Checkpoint(folder)
+
+
+def test_lora_bias_is_added_where_it_matters_and_refused_where_it_cannot_be(tmp_path):
+    attention = "decoder.layers.0.self_attn"
+    tuned, name = (
+        adapter_with_bias(tmp_path, f"model.{attention}.q_proj"),
+        f"{attention}.q_proj.bias",
+    )
+    np.testing.assert_allclose(tuned[name], Checkpoint(TINY)[name] + 3)
+    on_keys = adapter_with_bias(tmp_path, f"model.{attention}.k_proj")
+    assert f"{attention}.k_proj.bias" not in on_keys.weight_names
+    with pytest.raises(ExportError, match="lora_bias on proj_out, which has no bias"):
+        adapter_with_bias(tmp_path, "proj_out").encoder_id()
+
+
+@pytest.mark.parametrize("setting", ["use_bdlora", "arrow_config", "use_something_newer"])
+def test_a_variant_of_lora_is_refused_by_name(tmp_path, setting):
+    with pytest.raises(ExportError, match=f"it sets {setting}"):
+        adapter_with_bias(tmp_path, "proj_out", **{setting: {"nblocks": 2}})
