@@ -23,6 +23,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self, cache):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.cache, self.repositories, self.requests = cache, {}, []
+        self.code_for_absent = "EntryNotFound"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -31,7 +32,7 @@ class _Handler(BaseHTTPRequestHandler):
         _, owner, name, *_, file_name = self.path.split("/")
         found = self.server.repositories.get(f"{owner}/{name}", (401, "RepoNotFound"))
         file = None if isinstance(found, tuple) else found / file_name
-        status, code = found if file is None else (404, "EntryNotFound")
+        status, code = found if file is None else (404, self.server.code_for_absent)
         self.send_response(200 if (exists := file and file.exists()) else status)
         self.send_header("Content-Length", file.stat().st_size if exists else 0)
         self.send_header("X-Error-Code", "" if exists else code)

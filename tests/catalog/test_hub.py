@@ -56,6 +56,13 @@ def test_a_refusal_gives_its_cause_and_remedy(hub, answer, message):
     assert list(store.models_folder().glob("*/")) == []
 
 
+def test_a_mirrors_bare_404_is_a_missing_file(hub, checkpoint):
+    hub(model=checkpoint, unknown=(404, "")).code_for_absent = ""
+    assert Checkpoint("me/model").dims.n_state == 384
+    with pytest.raises(BundleError, match="check the name"):
+        find_bundle("me/unknown")
+
+
 def test_a_hub_that_stops_answering_is_not_a_missing_file(hub, checkpoint):
     server = hub(model=checkpoint)
     source = Source("me/model")

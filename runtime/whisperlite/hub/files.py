@@ -50,7 +50,8 @@ def fetch(
             )
         )
     except errors.LocalEntryNotFoundError as error:  # no answer, so the file may well exist
-        if was_absent:
+        # A mirror may send a bare 404, without the header by which the client knows its meaning.
+        if was_absent or _status(error) == 404:
             return None
         raise HubError(_explain(repository, name, error)) from None
     except errors.EntryNotFoundError:
@@ -79,9 +80,7 @@ def _from_cache(repository: str, name: str, revision: str | None) -> object:
 
 
 def _explain(repository: str, name: str, error: BaseException) -> str:
-    causes = list(_causes(error))
-    responses = (getattr(cause, "response", None) for cause in causes)
-    status = next((answer.status_code for answer in responses if answer is not None), None)
+    causes, status = list(_causes(error)), _status(error)
 
     def among(*kinds: type[BaseException]) -> bool:
         return any(isinstance(cause, kinds) for cause in causes)
@@ -110,6 +109,11 @@ def _explain(repository: str, name: str, error: BaseException) -> str:
         f"the Hub did not deliver {name} of {repository} ({first_line(causes[-1])}); "
         f"{'try again later' if status and status >= 500 else remedy}"
     )
+
+
+def _status(error: BaseException) -> int | None:
+    responses = (getattr(cause, "response", None) for cause in _causes(error))
+    return next((answer.status_code for answer in responses if answer is not None), None)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
