@@ -23,7 +23,7 @@ def draw(rows: dict[str, dict[str, Any]], subtitle: str, path: Path) -> None:
         best = {
             e: min((s for n, s in seconds.items() if n.startswith(e)), default=0) for e in _COLOURS
         }
-        if not best["OpenVINO"]:  # a row for accuracy
+        if not best["OpenVINO"] or name.startswith("low-rank"):  # the table has these
             continue
         totals[name] = best | {"whisperlite": seconds["whisperlite"]}
         if "whisperlite full" in seconds:

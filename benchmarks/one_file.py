@@ -26,7 +26,7 @@ def main() -> None:
     args = parser.parse_args()
     model, precision = args.models[0], ("--precision", args.precision)
     files = {
-        "72b42d0": released_bundle(model, *ONE, *precision),
+        "b00b830": released_bundle(model, *ONE, *precision),
         "--window fit": bundle(model, *ONE, *precision, "--window", "fit"),
     }
     if not args.python:

@@ -13,10 +13,12 @@ import numpy as np
 
 from whisperlite.bundle import open_bundle
 from whisperlite.bundle.atomic import write_file
+from whisperlite.hub.names import as_repository
 from whisperlite_export.checkpoint import Checkpoint, Floats
 from workspace import CLI, MODELS, ROOT, bundle
 
-RELEASE = "72b42d0"
+RELEASE = "b00b830"
+LOW_RANK_SHARE = "0.6"
 
 _OPTIMUM = "torch==2.13.0", "optimum-intel>=2.2,<3", "nncf>=3.4,<4"
 _GGML_NAMES = {
@@ -44,6 +46,8 @@ _MOSTLY_Q8_0 = 2007  # quantization version 2, file type 7
 def model_for(engine: str, model: str) -> Path:
     if RELEASE in engine:
         return released_bundle(model)
+    if engine.endswith("low rank"):
+        return bundle(model, "--low-rank", LOW_RANK_SHARE)
     if engine == "OpenVINO":
         return _openvino(model)
     if engine.startswith("faster-whisper"):
@@ -59,7 +63,7 @@ def released_bundle(model: str, *flags: str) -> Path:
         source.mkdir(parents=True, exist_ok=True)
         archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASE])
         subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
-        export = ["export", f"openai/whisper-{model}", "-o", str(path), "--no-verify", *flags]
+        export = ["export", model, "-o", str(path), "--no-verify", *flags]
         paths = os.pathsep.join(str(source / part) for part in ("runtime", "export"))
         subprocess.run([*CLI, *export], check=True, env=os.environ | {"PYTHONPATH": paths})
     return path
@@ -75,7 +79,7 @@ def _openvino(model: str) -> Path:
         subprocess.run([programs / "pip", "install", "-q", *_OPTIMUM], check=True)
         # Whisper needs none, and PyPI's cannot be imported beside a CPU build of torch.
         subprocess.run([programs / "pip", "uninstall", "-qy", "torchvision"], check=True)
-    export = ["export", "openvino", "-m", f"openai/whisper-{model}", "--weight-format", "int8"]
+    export = ["export", "openvino", "-m", as_repository(model), "--weight-format", "int8"]
     no_telemetry = os.environ | {"CI": "true"}
     subprocess.run([programs / "optimum-cli", *export, path], check=True, env=no_telemetry)
     return path
@@ -85,7 +89,7 @@ def _ctranslate2(model: str) -> Path:
     path = MODELS / f"{model}-ctranslate2"
     if not (path / "tokenizer.json").exists():
         converter = Path(sys.executable).with_name("ct2-transformers-converter")
-        command = [str(converter), "--model", f"openai/whisper-{model}", "--output_dir", str(path)]
+        command = [str(converter), "--model", as_repository(model), "--output_dir", str(path)]
         flags = ["--quantization", "int8", "--force", "--copy_files", "tokenizer.json"]
         subprocess.run([*command, *flags], check=True, env=os.environ | {"USE_TF": "0"})
     return path
@@ -96,7 +100,7 @@ def _ggml(model: str) -> Path:
     path = MODELS / f"{model}-q8_0.bin"
     if path.exists():
         return path
-    source, ours = Checkpoint(f"openai/whisper-{model}"), open_bundle(bundle(model))
+    source, ours = Checkpoint(as_repository(model)), open_bundle(bundle(model))
     d = source.dims
     audio = d.n_audio_ctx, d.n_state, d.n_audio_head, d.n_audio_layer
     text = d.n_text_ctx, d.n_state, d.n_text_head, d.n_text_layer

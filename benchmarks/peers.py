@@ -30,9 +30,9 @@ from whisperlite.evaluation.tables import table
 from workspace import CLI, MODELS, ROOT, THREADS, arguments, clips, cpu, spaced, write_wav
 
 OURS, FULL, PLAIN = "whisperlite", "whisperlite full", "faster-whisper"
-RELEASED, NO_DRAFT = "whisperlite 72b42d0", "whisperlite no draft"
+RELEASED, NO_DRAFT = "whisperlite b00b830", "whisperlite no draft"
 GREEDY = (OURS, RELEASED, "OpenVINO", PLAIN, "faster-whisper batched", "whisper.cpp")
-ACCURACY = OURS, PLAIN
+ACCURACY = OURS, RELEASED, PLAIN
 RESULTS = MODELS / "peers.json"
 _WORKER = [sys.executable, str(Path(__file__).with_name("engines.py"))]
 _PACKAGES = "ai-edge-litert", "openvino-genai", "faster-whisper", "ctranslate2", "pywhispercpp"
@@ -51,6 +51,8 @@ WORK = {
     "utterances": Work(engines=(*GREEDY, NO_DRAFT, FULL, f"{RELEASED} full")),
     "commands": Work([("words", "")]),
     "long-form": Work([("longform", "")], (*GREEDY, NO_DRAFT), long=True),
+    "meetings": Work([("meetings", "")], GREEDY[:4], long=True),
+    "low-rank": Work(engines=(OURS, "whisperlite low rank", NO_DRAFT, "OpenVINO")),
     "detection": Work([("multilingual", "")], detect=True),
     "beam-5": Work(engines=(*GREEDY[:5], "whisper.cpp beam"), beams=5),
     # Accuracy on everyday speech, with each engine's own timestamps and fallback.
@@ -58,7 +60,7 @@ WORK = {
     "digits": Work([("digits-8khz", "")], ACCURACY, long=True),
     "phrases": Work([("phrases", "")], ACCURACY, long=True),
     "turns": Work([("meeting-turns", "")], ACCURACY, long=True),
-    "meetings": Work([("meetings", "")], ACCURACY, long=True),
+    "children": Work([("children", "")], ACCURACY, long=True),
     "all-speech": Work([("librispeech", ""), ("multilingual", "")], (OURS, FULL, PLAIN)),
 }
 
@@ -109,12 +111,12 @@ def _summary(chosen: list[Clip], answers: dict[str, list[Any]]) -> dict[str, Any
     lengths, summary = [c.length for c in comparisons[OURS]], {}
     for engine, found in answers.items():
         errors = np.array([c.errors for c in comparisons[engine]])
-        excess = errors - [c.errors for c in comparisons[PLAIN]]
+        excess = errors - [c.errors for c in comparisons[OURS]]
         summary[engine] = {
             "seconds": [answer[1] for answer in found],
             "megabytes": found[-1][2],
             "wer": bootstrap(errors.tolist(), lengths)[0],
-            "wer_over_faster_whisper": bootstrap(excess.tolist(), lengths)[1:],
+            "wer_over_ours": bootstrap(excess.tolist(), lengths)[1:],
             "texts": [answer[0] for answer in found],
         }
     return summary
@@ -140,12 +142,12 @@ def report(rows: dict[str, dict[str, Any]]) -> str:
     lines = []
     for name, engines in rows.items():
         peers = [found["seconds"] for engine, found in engines.items() if OURS not in engine]
-        fastest = min(peers, key=sum)
+        fastest = min(peers or [engines[OURS]["seconds"]], key=sum)
         for engine, found in engines.items():
             ratios = statistics.quantiles(np.divide(fastest, found["seconds"]), n=4)
             quality = ["-"] * 3
             if "wer" in found:
-                low, high = found["wer_over_faster_whisper"]
+                low, high = found["wer_over_ours"]
                 quality = [
                     f"{found['wer']:.1f}",
                     f"{low:+.1f} to {high:+.1f}",
@@ -159,7 +161,7 @@ def report(rows: dict[str, dict[str, Any]]) -> str:
             )
             lines.append((name, len(fastest), engine, *speed, *quality))
     header = "work", "clips", "engine", "s", "x fastest peer", "quartiles", "WER %"
-    return table((*header, "over faster-whisper, 95 %", "peak MB"), lines)
+    return table((*header, "over ours, 95 %", "peak MB"), lines)
 
 
 def main() -> None:

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+import math
 import time
 
 import whisperlite
+from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.evaluation.metrics import bootstrap, compare
 from whisperlite.evaluation.tables import table
-from workspace import THREADS, arguments, bundle, clips, cpu
+from workspace import THREADS, arguments, bundle, clips, cpu, spaced
 
 FORMS = {
     "float32": ("--precision", "float32"),
     "int8": (),
     "full-int8": ("--precision", "full-int8"),
     "int4": ("--precision", "int4"),
+    "int16x8": ("--precision", "int16x8", "--seconds", "10"),
+    "int8-10s": ("--seconds", "10"),
 }
 
 
 def main() -> None:
     parser = arguments(__doc__, "tiny base small")
-    parser.add_argument("--precisions", nargs="+", choices=FORMS, default=list(FORMS))
+    parser.add_argument("--precisions", nargs="+", choices=FORMS, default=list(FORMS)[:4])
     parser.add_argument("--match", default="test-other", help="'' is all the evaluation clips")
+    parser.add_argument(
+        "--longest", type=float, default=math.inf, help="of a clip, in seconds"
+    )
     args = parser.parse_args()
-    chosen, rows = clips("librispeech", args.match, args.limit), []
+    found = clips("librispeech", args.match)
+    fitting = [clip for clip in found if len(clip.read()) <= args.longest * SAMPLE_RATE]
+    chosen, rows = spaced(fitting, args.limit), []
     for name in args.models:
         folders = {form: bundle(name, *FORMS[form]) for form in args.precisions}
         models = {form: whisperlite.load(folder, THREADS) for form, folder in folders.items()}

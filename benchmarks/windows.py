@@ -37,7 +37,6 @@ def utterances(model: Model, chosen: list[Clip]) -> None:
             found[name].append(comparison.errors)
         found["length"].append(comparison.length)
         found["language"].append(fit.language == full.language)
-        found["retried"].append(fit.windows[0].audio_rows == 1500 and fit.duration < 29)
         quiet = [w.scores.no_speech_prob for w in (fit.windows[0], full.windows[0]) if w.scores]
         found["no-speech probability"].append(abs(quiet[0] - quiet[1]))
         ends = [w.hypotheses[0].tokens[-2] for w in (fit.windows[0], full.windows[0])]
@@ -45,9 +44,7 @@ def utterances(model: Model, chosen: list[Clip]) -> None:
         if fit.text == full.text:
             ours, theirs = ([w.end for s in r.segments for w in s.words] for r in (fit, full))
             found["word end, s"] += np.abs(np.subtract(ours, theirs)).tolist()
-    total = {
-        name: sum(found.pop(name)) for name in ("fit", "full", "length", "language", "retried")
-    }
+    total = {name: sum(found.pop(name)) for name in ("fit", "full", "length", "language")}
     print(f"{len(chosen)} clips: {total}")
     for name, values in found.items():
         print(

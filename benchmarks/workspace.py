@@ -23,7 +23,7 @@ CLI = [sys.executable, "-m", "whisperlite"]
 
 def arguments(description: str | None, models: str = "base") -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--models", nargs="+", default=models.split(), help="tiny, base, small")
+    parser.add_argument("--models", nargs="+", default=models.split(), help="such as base, turbo")
     parser.add_argument("--limit", type=int, help="use this many clips, evenly spaced")
     return parser
 
@@ -50,8 +50,9 @@ def bundle(model: str, *flags: str) -> Path:
     """Exported on first use. Delete models/benchmarks after changing the exporter."""
     path = MODELS / "-".join([model, *(flag.lstrip("-") for flag in flags)])
     if not path.exists():
-        extra = ["--calibration", str(_calibration())] if "full-int8" in flags else []
-        export = ["export", f"openai/whisper-{model}", "-o", str(path), "--no-verify"]
+        is_calibrated = {"full-int8", "int16x8", "--low-rank"} & set(flags)
+        extra = ["--calibration", str(_calibration())] if is_calibrated else []
+        export = ["export", model, "-o", str(path), "--no-verify"]
         subprocess.run([*CLI, *export, *flags, *extra], check=True)
     return path
 
@@ -68,7 +69,8 @@ def _calibration() -> Path:
 def cpu() -> str:
     info = Path("/proc/cpuinfo").read_text()
     name = re.search(r"model name\s*: (.*)", info)
-    found = [flag for flag in ("avx2", "avx512_vnni", "avx_vnni", "asimddp") if f" {flag} " in info]
+    flags = "avx2", "avx512_vnni", "avx_vnni", "amx_int8", "asimddp"
+    found = [flag for flag in flags if f" {flag} " in info]
     return f"{name[1] if name else os.uname().machine} ({', '.join(found)})"
 
 
