@@ -97,6 +97,6 @@ class Source:
             )
         found = f"its model_type is {kind!r}" if kind else "no config.json names a model_type"
         return ExportError(
-            f"{self.name} is not a Hugging Face Whisper checkpoint: {found}; give one such as "
-            "openai/whisper-base"
+            f"{self.name} is not a Hugging Face Whisper checkpoint: {found}; check the name, or "
+            "give one such as openai/whisper-base"
         )

@@ -127,12 +127,13 @@ def test_unchanged_files_are_not_checksummed_again(copy, monkeypatch, tmp_path):
 
 
 def test_format_2_has_exactly_these_fields_and_signatures(copy):
-    """Bundles that users have stored depend on these. A change needs a new format version."""
+    """Bundles that users have stored depend on these. A field may be added, with a default."""
     manifest = json.loads((copy / "manifest.json").read_text())
     expected = (
-        "format kind checkpoint revision tokenizer decoder_layers precision target head "
-        "audio_cache audio_bias float16_weights fits_itself pooling static_windows dims tokens "
-        "language task untrained alignment_heads encoder_id signatures files"
+        "format kind checkpoint revision tokenizer decoder_layers precision target device head "
+        "audio_cache audio_bias low_rank float16_weights fits_itself pooling static_windows "
+        "encoder_windows dims tokens language task untrained alignment_heads encoder_id "
+        "signatures files"
     )
     assert (manifest["format"], " ".join(manifest)) == (2, expected)
     shapes = {

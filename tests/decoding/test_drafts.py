@@ -9,12 +9,12 @@ import whisperlite
 from checkpoints import TinyCopy
 from support import LIGHTS, TRAIN, WEATHER, talk, tokens
 from whisperlite import OptionError, Options
-from whisperlite.decoding import rounds
 from whisperlite.decoding.account import DraftAccount
 from whisperlite.decoding.drafts import Draft, TextDraft
 from whisperlite.decoding.filters import Filters
 from whisperlite.decoding.rounds import DraftRounds, Tally
 from whisperlite.decoding.search import Search, sample
+from whisperlite.network import turns
 from whisperlite.transcription.recording import Recording
 
 
@@ -66,18 +66,27 @@ def test_a_text_draft_finds_its_place_again():
     assert draft.propose([10, 11, 77, 13, 17, 78, 79, 18, 150], 2) == [19, 20]  # tokens added
 
 
-def simulate(monkeypatch, accuracy, token_cost, setup, windows):
-    """Time relative to plain decoding, on a clock that counts plain steps."""
+def simulate(monkeypatch, accuracy, token_cost, setup, windows, wait=0):
+    """Time relative to plain decoding, on a clock that counts plain steps.
+
+    Each call that verifies a draft first waits `wait` steps for other work.
+    """
     clock = [0.0]
-    monkeypatch.setattr(rounds, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(turns, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(turns, "_waits", SimpleNamespace(seconds=0.0))
     account, answer, encoder = DraftAccount(), list(range(40)), 50
 
     def spend(steps):
         clock[0] += steps
 
-    state = SimpleNamespace(score=lambda branches: spend(1 + token_cost * (branches[0].last - 1)))
+    def score(branches):
+        with turns.waiting():
+            spend(wait if branches[0].last > 1 else 0)
+        spend(1 + token_cost * (branches[0].last - 1))
+
+    state = SimpleNamespace(score=score, logits=lambda sequences: [spend(1)])
     for window in range(windows):
-        start, done = clock[0], 0
+        start, done = turns.working_time(), 0
         spend(encoder)
         if account.admit():
             draft = Oracle(answer, accuracy, window, lambda: spend(setup))
@@ -88,8 +97,8 @@ def simulate(monkeypatch, accuracy, token_cost, setup, windows):
                 drafting.end(accepted := next(wrong, len(guess)))
                 done += accepted + 1
         spend(len(answer) - done)
-        account.earn(clock[0] - start)
-    return clock[0] / (windows * (encoder + len(answer)))
+        account.earn(turns.working_time() - start)
+    return turns.working_time() / (windows * (encoder + len(answer)))
 
 
 @given(st.floats(0, 1), st.floats(0.05, 1.5), st.sampled_from([0, 5, 40]))
@@ -101,6 +110,11 @@ def test_a_long_run_never_loses_five_percent(accuracy, token_cost, setup):
 @pytest.mark.parametrize("windows", [1, 40])
 def test_a_good_draft_pays_from_the_first_window(monkeypatch, windows):
     assert simulate(monkeypatch, 0.95, 0.15, 3, windows) < 0.85
+
+
+def test_waiting_for_other_work_is_not_charged_to_a_draft(monkeypatch):
+    alone = simulate(monkeypatch, 0.95, 0.15, 3, 40)
+    assert simulate(monkeypatch, 0.95, 0.15, 3, 40, wait=500) == pytest.approx(alone, rel=0.02)
 
 
 def tallied(model, audio, **options):
@@ -123,7 +137,7 @@ def test_a_model_drafts_for_itself_and_changes_nothing(bundle, precision, option
 
 def test_an_assistant_drafts_the_first_clip(bundle):
     model = whisperlite.load(bundle("openai/whisper-base"), draft=bundle())
-    assert sum(tallied(model, LIGHTS)[1].accepted.elements()) > 3  # too short for scouts
+    assert sum(tallied(model, LIGHTS)[1].accepted.elements()) > 3  # too short to self-draft
 
 
 def check(target, draft, plain, audio=WEATHER, **options):

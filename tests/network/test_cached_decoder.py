@@ -56,7 +56,7 @@ def test_nor_do_they_on_arm(bundle, model, audio, ids, tmp_path, precision):
 
 
 branches = st.builds(
-    lambda tail, row: Branch([50258, *tail], deaf_from=1, first_row=row),
+    lambda tail, row: Branch([50258, *tail], mask_from=1, audio_rows=range(row, 1500)),
     st.lists(st.integers(400, 402), max_size=14),
     st.sampled_from([0, 0, 50]),
 )

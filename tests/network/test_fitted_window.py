@@ -68,12 +68,11 @@ def test_a_command_before_a_long_silence_is_encoded_once(model, monkeypatch):
     assert len(calls) == 1
 
 
-def test_a_loop_is_decoded_again_on_the_full_window(exact, monkeypatch):
-    options = {"temperature": 0, "timestamps": False, "language": "en"}
-    full = exact.transcribe(LIGHTS, window="full", **options)
+def test_a_loop_is_stopped_early_and_written_once(exact, monkeypatch):
     # Cutting the padding off, where pooling would keep it, makes Whisper loop.
     monkeypatch.setattr(pooling, "row_sizes", lambda rows, rule: np.ones(rows, np.int64))
     monkeypatch.setattr(pooling, "pool", lambda table, sizes, rule: table[: len(sizes)])
-    retried = exact.transcribe(LIGHTS, **options)
-    assert retried.windows[0].audio_rows == 1500
-    assert tokens(retried) == tokens(full)
+    result = exact.transcribe(LIGHTS, temperature=0, timestamps=False, language="en")
+    assert result.windows[0].hypotheses[0].text.count("kitchen") > 1
+    assert len(tokens(result)) < 100
+    assert result.text.count("kitchen") == 1

@@ -94,7 +94,7 @@ def _scales(graphs: Sequence[Graph], peaks: Peaks) -> dict[Tensor, float]:
     for group in (*groups, *caches.values()):
         merged = set().union(*(sharing.get(tensor, {tensor}) for tensor in group))
         sharing |= dict.fromkeys(merged, merged)
-    scales = {}
+    scales: dict[Tensor, float] = {}
     for members in {id(each): each for each in sharing.values()}.values():
         largest = max(ranges[t] if t in ranges else _peak(t) for t in members)
         scales |= dict.fromkeys(members, (largest or 1.0) / _INT16)
@@ -124,7 +124,8 @@ class _Converter:
 
     def graph(self, graph: Graph) -> Graph:
         sides = (graph.inputs, graph.outputs)
-        g = Graph(graph.name, *({k: self._tensor(t) for k, t in side.items()} for side in sides))
+        given, made = ({k: self._tensor(t) for k, t in side.items()} for side in sides)
+        g = Graph(graph.name, inputs=given, outputs=made)
         for op in graph.ops:
             inputs, outputs = ([*map(self._tensor, side)] for side in (op.inputs, op.outputs))
             if op.name == "GATHER" and inputs[0].dtype == np.int8:

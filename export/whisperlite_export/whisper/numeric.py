@@ -100,7 +100,7 @@ class NumericWhisper:
         x /= np.sqrt(variance + np.float32(EPSILON))
         x *= self.checkpoint[f"{name}.weight"]
         x += self.checkpoint[f"{name}.bias"]
-        return x
+        return np.asarray(x)
 
     def on_attention(self, weights: Floats, sums: Floats) -> None:
         """Called for each head, with its weights [queries, keys] before division by their sums."""

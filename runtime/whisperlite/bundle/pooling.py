@@ -75,7 +75,7 @@ def pool(
 
 
 def middles(sizes: NDArray[np.int64]) -> NDArray[np.int64]:
-    return sizes.cumsum() - (sizes + 1) // 2
+    return np.asarray(sizes.cumsum() - (sizes + 1) // 2)
 
 
 def attention_bias(sizes: NDArray[np.int64], pooling: Pooling) -> NDArray[np.float32]:

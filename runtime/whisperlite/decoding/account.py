@@ -9,7 +9,8 @@ TRIAL_WINDOWS = 3
 ALLOWANCE = 0.025
 LONGEST = 23  # with the token before it, three of the 8-row tiles that XNNPACK's kernels work in
 
-# An audit costs a short window a sixth of its decoding. For a draft that pays, this makes it 2 %.
+# An audit times a window against plain steps, which costs a short one a sixth of its decoding.
+# For a draft that pays, auditing only every so often makes that 2 %.
 _AUDIT_EVERY = 8
 _FADE_A_ROUND = 0.9  # estimates follow the last ten rounds or so: about one sentence
 _FADE_A_WINDOW = 0.8  # so that a draft whose length fell to 0 is tried again within a few windows

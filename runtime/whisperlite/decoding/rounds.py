@@ -22,10 +22,11 @@ class Tally:
 
 
 class DraftRounds:
-    """`length` is the tokens to draft each round, or an account that decides it and is paid.
+    """Drafts and verifies one window. `length` is a number of tokens, or an account that sets it.
 
-    An account's audit needs the cost of a plain step. The first round also reads the prompt and the
-    second resizes the graph, so the second and third are decoded plainly, and the faster counts.
+    Timing the draft for its account needs the cost of a plain step. The first round also reads the
+    prompt and the second resizes the graph, so the second and third are decoded plainly, and the
+    faster counts.
     """
 
     def __init__(self, draft: Draft, length: int | DraftAccount, tally: Tally) -> None:

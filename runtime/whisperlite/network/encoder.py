@@ -75,7 +75,7 @@ class Encoder:
             graph, inputs = self._stock, {"input_features": self.log_mel(samples)[None]}
         else:
             # Frames of padding or a pause are all alike, so a pooled row needs only two of them.
-            frames = (2 * kept[:, None] + [0, 1]).ravel()
+            frames = np.stack([2 * kept, 2 * kept + 1], axis=1).ravel()
             inputs = {
                 "input_features": self.log_mel(samples, frames[-1] + 1).take(frames, 1)[None],
                 "row_positions": pooling.pool(self._positions, sizes, self._pooling),

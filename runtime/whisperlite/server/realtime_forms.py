@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import av
 import msgspec
@@ -38,7 +38,7 @@ class AudioFormat(msgspec.Struct, frozen=True):
     def samples(self, data: bytes) -> NDArray[Any]:
         if self.type not in _G711_CODECS:
             return np.frombuffer(data, "<i2")
-        codec = av.AudioCodecContext.create(_G711_CODECS[self.type], "r")
+        codec = cast(av.AudioCodecContext, av.CodecContext.create(_G711_CODECS[self.type], "r"))
         codec.sample_rate, codec.layout = _G711_RATE, "mono"
         return np.concatenate([frame.to_ndarray()[0] for frame in codec.decode(av.Packet(data))])
 

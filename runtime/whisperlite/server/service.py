@@ -100,18 +100,18 @@ class Service:
                 self.limits.check_length(seconds)  # its packets may add up to less than it plays
                 before_call(job)  # silence is skipped with no graph call to pause at
 
-            settings = self._options(options) | {"progress": progress, "cancel": job}
+            settings = self._options({**options, "progress": progress, "cancel": job})
             return await self._run(job, copy, lambda: copy.model.transcribe(file, **settings))
 
     async def choose(self, file: IO[bytes], commands: Commands, **options: Any) -> Choice:
         async with self._admit_file(file) as (job, copy):
-            settings = self._options(options) | {"cancel": job}
+            settings = self._options({**options, "cancel": job})
             return await self._run(job, copy, lambda: copy.model.choose(file, commands, **settings))
 
     async def stream(self, **options: Any) -> LiveStream:
         """Starts live captions, for a caller that holds a place in `Lane.LIVE`."""
         job, copy = Job(Lane.LIVE), self._background
-        settings = self._options(options) | {"cancel": job}
+        settings = self._options({**options, "cancel": job})
         stream = await self._run(job, copy, lambda: copy.model.stream(**settings))
         return LiveStream(stream, lambda work: self._run(job, copy, work))
 

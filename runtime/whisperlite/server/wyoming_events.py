@@ -7,6 +7,7 @@ payload of any declared length in memory.
 from __future__ import annotations
 
 import asyncio
+import builtins
 import io
 from collections.abc import AsyncIterator, Awaitable
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -37,7 +38,7 @@ class Incoming(NamedTuple):
     data: dict[str, Any]
     payload_length: int
 
-    def fields(self, kind: type[T]) -> T:
+    def fields(self, kind: builtins.type[T]) -> T:
         try:
             return msgspec.convert(self.data, kind)
         except msgspec.ValidationError as error:

@@ -187,8 +187,8 @@ class WindowLoop:
         request = Request(
             prepared.samples, options, self.history.language if is_decided else opening.language,
             options.timestamps and recognizer.times_text and not prepared.is_one_word,
-            self.history.context(room, follows), prefix, opening.draft or self._script, window.start,
-            self.tally, self._carried, window.end >= self.timeline.extent.end,
+            self.history.context(room, follows), prefix, opening.draft or self._script,
+            window.start, self.tally, self._carried, window.end >= self.timeline.extent.end,
         )  # fmt: skip
         choose = partial(self.history.choose_language, voiced_seconds=voiced)
         job = Job(request, decoded, prepared.origin, speech, budget, choose)
