@@ -24,8 +24,9 @@ class Matcher:
     def anchors(self, heard: Sequence[str], start: int) -> list[tuple[int, int]]:
         """Return pairs of equal words, by their indices in `heard` and in the text from `start` on.
 
-        Each pair gains, and each gap on either side costs the logarithm of its length. So a long
-        passage may be passed over, but only for more matches than chance gives.
+        Each pair gains, and the gap before it costs the logarithm of its length. So a long passage
+        may be passed over, but only for more matches than chance gives. For words that differ on
+        both sides the logarithm is squared: one misheard word is common, and a sentence is not.
         """
         reach, places = 2 * len(heard) + _NEAREST, defaultdict[str, list[int]](list)
         further = self._likeliest_start(heard, start)
@@ -39,7 +40,8 @@ class Matcher:
         for n, (i, j) in enumerate(pairs[1:], 1):
             earlier = np.r_[0, max(1, n - _LOOK_BACK) : n]
             earlier = earlier[(ours[earlier] < i) & (theirs[earlier] < j)]
-            options = totals[earlier] - np.log((i - ours[earlier]) * (j - theirs[earlier]))
+            steps = np.array([i - ours[earlier], j - theirs[earlier]])
+            options = totals[earlier] - np.log1p(np.ptp(steps, 0)) - np.log(steps.min(0)) ** 2
             previous[n] = int(earlier[options.argmax()])
             totals[n] = options.max() + min(len(heard[i].encode()) / _USUAL_LETTERS, 1.5)
         chain, n = [], int(totals.argmax())

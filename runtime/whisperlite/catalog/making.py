@@ -64,8 +64,8 @@ def _export(checkpoint: Path | str, folder: Path, name: str, device: str) -> Non
     except WhisperliteError as error:
         raise BundleError(str(error)) from None
     logging.getLogger("whisperlite").warning(
-        "%s was exported but not checked against TensorFlow; to check it, install the `export` "
-        "extra and run `whisperlite verify %s`",
+        "%s was exported but not checked against TensorFlow; to check it, run "
+        "`whisperlite verify %s`, which needs the `export` extra",
         name,
         shlex.quote(name),
     )
