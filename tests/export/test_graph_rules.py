@@ -89,3 +89,15 @@ def test_the_state_keeps_the_latest_tokens(evaluate, ids, said, added):
     )  # fmt: skip
     expected = [*earlier[:said], *new[:added]][-EARLIER_TOKENS:]
     assert state[: 2 + len(expected)].tolist() == [50259, len(expected), *expected]
+
+
+def test_an_op_that_no_output_needs_is_not_written(evaluate, tmp_path):
+    """LiteRT 1.2 to 1.4 abort on such an op."""
+
+    def rule(x):
+        (x * 2.0).at_most(1.0)
+        return x + 1.0
+
+    assert evaluate(rule, x=np.float32(1)) == [2]
+    ops = Interpreter(str(tmp_path / "rule.tflite"))._get_ops_details()
+    assert [op["op_name"] for op in ops] == ["ADD"]

@@ -80,14 +80,15 @@ class _Model:
         self.model.operatorCodes = [self._code(*key) for key in self.codes]
 
     def _add(self, graph: Graph, is_entry: bool) -> None:
-        used = [*graph.inputs.values(), *(t for op in graph.ops for t in (*op.inputs, *op.outputs))]
+        ops = graph.needed_ops()
+        used = [*graph.inputs.values(), *(t for op in ops for t in (*op.inputs, *op.outputs))]
         index = {t: i for i, t in enumerate(dict.fromkeys(used))}
         subgraph = schema.SubGraphT(
             name=graph.name,
             tensors=[self._tensor(t, f"{graph.name}_{t.name or i}") for t, i in index.items()],
             inputs=[index[t] for t in graph.inputs.values()],
             outputs=[index[t] for t in graph.outputs.values()],
-            operators=[self._operator(op, index) for op in graph.ops],
+            operators=[self._operator(op, index) for op in ops],
         )
         if is_entry:
             inputs, outputs = (

@@ -99,6 +99,15 @@ class Graph:
         tensor.name = tensor.name or name
         self.outputs[name] = tensor
 
+    def needed_ops(self) -> list[Op]:
+        """Return the ops that an output depends on. The XNNPACK of LiteRT 1.x aborts on others."""
+        needed, ops = set(self.outputs.values()), []
+        for op in reversed(self.ops):
+            if needed.intersection(op.outputs):
+                needed.update(op.inputs)
+                ops.append(op)
+        return ops[::-1]
+
     def op(
         self,
         name: str,
