@@ -25,9 +25,7 @@ def main() -> None:
     parser = arguments(__doc__, "tiny base small")
     parser.add_argument("--precisions", nargs="+", choices=FORMS, default=list(FORMS)[:4])
     parser.add_argument("--match", default="test-other", help="'' is all the evaluation clips")
-    parser.add_argument(
-        "--longest", type=float, default=math.inf, help="of a clip, in seconds"
-    )
+    parser.add_argument("--longest", type=float, default=math.inf, help="of a clip, in seconds")
     args = parser.parse_args()
     found = clips("librispeech", args.match)
     fitting = [clip for clip in found if len(clip.read()) <= args.longest * SAMPLE_RATE]

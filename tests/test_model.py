@@ -106,13 +106,13 @@ def test_a_peers_keyword_gets_ours(model, bundle):
 @pytest.mark.parametrize("conditioned", [False, True])
 @pytest.mark.slow
 def test_hotwords_prompt_every_window(model, monkeypatch, conditioned):
-    prompts, recognize = [], SplitRecognizer.recognize
+    prompts, decode = [], SplitRecognizer.decode
 
-    def noting(recognizer, request):
+    def noting(recognizer, request, *rest):
         prompts.append(recognizer.tokenizer.decode(recognizer._prompt(request)[0]))
-        return recognize(recognizer, request)
+        return decode(recognizer, request, *rest)
 
-    monkeypatch.setattr(SplitRecognizer, "recognize", noting)
+    monkeypatch.setattr(SplitRecognizer, "decode", noting)
     options = {"prompt": "and so on " * 99, "condition_on_previous_text": conditioned}
     model.transcribe(talk(3), hotwords=["LiteRT", "XNNPACK"], **options)
     assert len(prompts) > 1

@@ -119,9 +119,10 @@ def test_language_and_task_are_inputs_and_any_script_is_spelled(seeking):
 def test_a_fitted_window_that_never_ends_is_decoded_again_on_the_full_one(bundle, tmp_path, target):
     """Only the full window may run to the last position."""
     copy = TinyCopy().with_decoder_depth(1)
-    copy.generation["suppress_tokens"] += [50257]
+    copy.generation["suppress_tokens"] += range(50257, 51865)  # end-of-text, and all but text
     folder = bundle(copy.save(tmp_path), single_file=True, window="fit", target=target)
-    assert len(tokens(whisperlite.load(folder).transcribe(LIGHTS))) == 448 - 4
+    first = whisperlite.load(folder).transcribe(LIGHTS).windows[0]
+    assert len(first.hypotheses[0].tokens) == 448 - 4
 
 
 @pytest.mark.parametrize("shape", [TinyCopy.like_v3, TinyCopy.english_only])

@@ -51,6 +51,7 @@ def seconds(stretches):
         ("v", A_SOUND, -0.3, False),
         (MUSIC, PERHAPS_A_SOUND, -0.3, False),
         (MUSIC, SPEECH, -0.3, True),
+        (MUSIC, SPEECH, -1.5, False),
         ("V", PERHAPS_A_SOUND, -1.5, True),
         ("VVVV", A_SOUND, -0.3, True),
         ("VVVV", A_SOUND, -1.5, False),

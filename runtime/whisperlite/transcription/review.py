@@ -150,11 +150,10 @@ def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
     is_doubtful = bool(text and text.is_doubtful)
     if evidence is _Evidence.CLEAR:
         return opinion.is_surely_sound and is_doubtful
-    if evidence is _Evidence.NONE:
+    if evidence < _Evidence.SOME:
         return opinion.describes or is_doubtful
     if opinion.describes:
-        is_unsure = is_doubtful or not opinion.knows_the_language
-        return evidence is _Evidence.BLIPS or opinion.is_surely_sound or is_unsure
+        return opinion.is_surely_sound or is_doubtful or not opinion.knows_the_language
     return bool(text and text.is_repetitive)
 
 

@@ -1,77 +1,85 @@
 """Every threshold of transcription, with its unit and its evidence.
 
 Durations are in seconds. Levels are RMS amplitudes, where full scale is 1, or ratios of two.
-`benchmarks/ablation.py` reruns the recordings with any of them changed, and docs/benchmarks.md has
-its results.
+
+The evidence is for base in int8, on the speech that docs/benchmarks.md lists. That page has the
+ablations, and `benchmarks/ablation.py` reruns them with any value changed. A value that cites no
+measurement follows from its stated reason, and was not tuned.
 """
 
 # Measuring the audio (speech_map.py, timeline.py)
 
 LIKELY, POSSIBLE = 0.5, 0.35  # probabilities: Silero's own, for where speech begins and ends
+# Probability that music and noises seldom reach, and the share of a short voice that must reach it.
 CLEAR, CLEAR_SHARE = 0.9, 0.7
+UNVOICED = 0.2  # probability: under it a frame may be a pause, which leaves a margin to POSSIBLE
 BREATH = 0.32  # seconds without a voice that end a stretch of it
 SYLLABLE = 0.2  # seconds for which a sound holds its level, so that a click does not set it
 SILENT = 2e-5  # level: under one 16-bit step
 STEADY = 2.0  # ratio: noise stays within 6 dB of its floor, and speech does not
-DETECTOR_LEVEL = 0.1
-GAIN_RELEASE = 3.0
-DETECTOR_MEMORY = 2.0
+# Ratios to the speech's level. A sound 26 dB under it is a pause, and one within 14 dB never is.
 FAINT, LOUD = 0.05, 0.2
-UNVOICED = 0.2
+DETECTOR_LEVEL = 0.1  # level of ordinary speech; Silero misses faint speech that Whisper hears
+GAIN_RELEASE = 3.0  # dB a second by which the gain recovers, for a quiet voice after a loud sound
+# Seconds between restarts of Silero's two memories. One that never restarts finds 94.2 % of the
+# meetings' words, and these find 99.5 %.
+DETECTOR_MEMORY = 2.0
 
 # Planning windows (plan.py, prepare.py)
 
-SURE = 1.0
-MARGIN = 0.3
-LONG_PAUSE = 1.0
-LONG_SOUND = 2.0
-SHORTEST_WINDOW = 0.5
-POOL_PAUSES = 0.3
-MODEL_LEVEL = 0.02
+SURE = 1.0  # seconds of clear voice that make a phrase: a bark, a sneeze or a note is shorter
+MARGIN = 0.3  # seconds kept beside a voice, as the detector misses soft consonants
+LONG_PAUSE = 1.0  # seconds: a pause inside a sentence is shorter
+LONG_SOUND = 2.0  # seconds of loud sound without a voice that get a window of their own
+SHORTEST_WINDOW = 0.5  # share of a window before which it is not cut, as short ones lose context
+POOL_PAUSES = 0.3  # seconds at each end of a pause that are not pooled; see the ablations
+MODEL_LEVEL = 0.02  # level, -34 dB: Whisper takes fainter words for silence; see the ablations
+# Seconds of silence before a word that starts on the first samples, and the most that one lasts.
 LEAD_IN, ONE_WORD = 0.2, 1.2
 
-# Decoding a window (decode_window.py, budget.py)
+# Decoding a window (decode_window.py, budget.py, history.py)
 
-LONE_WORD_TOKENS = 3
-FAST_SPEECH = 6
-BUDGET = 2.5
-USUAL_SPEECH = 3.5
-ROWS_A_TOKEN = 6
-CONTEXT_TOKENS = 223
-UNRELIABLE = 0.5
-CONVINCED = 0.5
-SWITCH, SWITCH_VOICE = 0.8, 2.0
+LONE_WORD_TOKENS = 3  # a word and its punctuation, which are unlikely however clearly it is said
+USUAL_SPEECH, FAST_SPEECH = 3.5, 6  # tokens a second; only a longer text is stopped as a loop
+BUDGET = 2.5  # times the cost of ordinary speech; see the ablations
+ROWS_A_TOKEN = 6  # encoder rows that take about as long as one token does, with base
+CONTEXT_TOKENS = 223  # openai/whisper's; 32 cost the meetings half a point of WER
+UNRELIABLE = 0.5  # temperature above which text prompts no later window: openai/whisper's
+CONVINCED = 0.5  # probability: the language is likelier than all the others together
+SWITCH, SWITCH_VOICE = 0.8, 2.0  # probability and seconds of voice: a sentence, not an odd word
 
-# Reviewing it (review.py)
+# Reviewing it (review.py, presence.py)
 
-LEAST_LOGPROB, MOST_COMPRESSION = -1.0, 2.4
-CLEAR_ODDS = 4
-WORTH_SPLITTING = 10.0
+LEAST_LOGPROB, MOST_COMPRESSION = -1.0, 2.4  # openai/whisper's limits for a failed text
+CLEAR_ODDS = 4  # odds of a description of the sound, from which the model outweighs the detector
+WORTH_SPLITTING = 10.0  # seconds: a shorter window is one utterance; see the ablations
+# Seconds of clear voice without text that are lost speech: apart from words, and touching one.
+# With 0.5 for the first, or 0.6 for the second, the meetings' WER is 0.2 to 0.4 points higher.
 LOST, RUNS_ON = 0.3, 0.9
-WORD_REACH = 0.1
+WORD_REACH = 0.1  # seconds by which a word's time and the detector's may differ
 
-# Timing words and segments (alignment.py, segments.py)
+# Timing words and segments (alignment.py, segments.py). `benchmarks/word_times.py` scores these.
 
-FOCUS = 0.3
-UNVOICED_COST = 0.3
-LONGEST_TAIL = 0.8
-SEGMENT_PAUSE = 2.5
-TIMESTAMP_ERROR = 0.5
+FOCUS = 0.3  # share of a token's strongest attention that a row needs, to belong to it
+UNVOICED_COST = 0.3  # the further share that a row without a voice needs
+LONGEST_TAIL = 0.8  # seconds for which a word may go on after the rows that it attends to
+SEGMENT_PAUSE = 2.5  # seconds between words that end a segment, so no subtitle stays up in silence
+TIMESTAMP_ERROR = 0.5  # seconds from the speech within which Whisper's own timestamp is kept
 
-# Live captions (live/)
+# Live captions (live/). `benchmarks/live.py` scores these.
 
-TICK, MOST_TICKS = 0.4, 3
-LATENCY_USED = 0.85
-LIKELY_WORD = 0.5
-TRIM_AT = 8.0
-LIVE_CONTEXT_TOKENS = 64
+TICK, MOST_TICKS = 0.4, 3  # seconds between updates, and the most updates between two checks
+LATENCY_USED = 0.85  # share of the latency that is planned for, as word times are not exact
+LIKELY_WORD = 0.5  # probability under which a word waits longer; most errors are under it
+TRIM_AT = 8.0  # seconds of audio from which stable words are dropped, to bound a reading's cost
+LIVE_CONTEXT_TOKENS = 64  # of earlier text, which every reading pays for again
 
 # Aligning a given text (aligning/)
 
-LETTER = 0.035
-ALIGN_SLACK = 0.1
-ALIGN_SPARE_WORDS = 4
-UNSPOKEN_LOGPROB = -3.5
-UNSPOKEN_RUN_LOGPROB = -5.0
-ALIGN_LEAST_AGREEMENT = 0.3
-ALIGN_CONTEXT_TOKENS = 24
+LETTER = 0.035  # seconds: the least that a letter takes, at about twice the usual rate of speech
+ALIGN_SLACK = 0.1  # seconds by which words may overrun the voice that the detector found for them
+ALIGN_SPARE_WORDS = 4  # more differing words in a row are other speech, and not a correction
+UNSPOKEN_LOGPROB = -3.5  # a word's, under which it counts against being in this window
+UNSPOKEN_RUN_LOGPROB = -5.0  # the mean of a run of words, under which they were not spoken
+ALIGN_LEAST_AGREEMENT = 0.3  # share of words that must be heard; by chance only common ones are
+ALIGN_CONTEXT_TOKENS = 24  # of earlier text: a sentence, to carry its spelling over
