@@ -15,6 +15,7 @@ from whisperlite.decoding.filters import Filters
 from whisperlite.decoding.rounds import DraftRounds, Tally
 from whisperlite.decoding.search import Search, sample
 from whisperlite.network import turns
+from whisperlite.network.state import Branch
 from whisperlite.transcription.recording import Recording
 
 
@@ -105,6 +106,15 @@ def simulate(monkeypatch, accuracy, token_cost, setup, windows, wait=0):
 def test_a_long_run_never_loses_five_percent(accuracy, token_cost, setup):
     with pytest.MonkeyPatch.context() as patch:
         assert simulate(patch, accuracy, token_cost, setup, 200) <= 1.05
+
+
+def test_look_ahead_rows_are_charged_although_they_draft_nothing(monkeypatch):
+    def verify(draft, state, branch):
+        return state.score([Branch(branch.tokens, 1 + 7)]), 7
+
+    monkeypatch.setattr(Oracle, "propose", lambda draft, tokens, count: [])
+    monkeypatch.setattr(Oracle, "verify", verify)
+    assert 1 < simulate(monkeypatch, 0, 0.2, 0, 200) <= 1.05
 
 
 @pytest.mark.parametrize("windows", [1, 40])

@@ -17,7 +17,7 @@ _FADE_A_WINDOW = 0.8  # so that a draft whose length fell to 0 is tried again wi
 # Before any evidence, as if four tokens had been drafted: three right, at a quarter step each.
 _PRIOR_TOKENS, _PRIOR_HITS, _PRIOR_STEPS = 4, 3, 1
 _LEAST_COST = 0.05  # of a plain step: under what a row cost on any CPU that was measured
-_MOST_COST = 2  # a round slower than this many steps a token was disturbed from outside
+_MOST_COST = 2  # a round slower than this many steps a row was disturbed from outside
 _MOST_CREDIT = 2.0  # seconds: what a draft that stops paying may waste before it is paused
 
 
@@ -61,10 +61,11 @@ class DraftAccount:
         self._hits = _FADE_A_ROUND * self._hits + accepted
         self._misses = _FADE_A_ROUND * self._misses + (accepted < drafted)
 
-    def record_cost(self, drafted: int, accepted: int, seconds: float, step_seconds: float) -> None:
-        extra_steps = min(max(seconds / step_seconds - 1, 0), _MOST_COST * drafted)
+    def record_cost(self, rows: int, accepted: int, seconds: float, step_seconds: float) -> None:
+        """Charge a round with that many extra `rows`: drafted tokens, and look-ahead decoders."""
+        extra_steps = min(max(seconds / step_seconds - 1, 0), _MOST_COST * rows)
         self._extra_steps = _FADE_A_ROUND * self._extra_steps + extra_steps
-        self._drafted = _FADE_A_ROUND * self._drafted + drafted
+        self._drafted = _FADE_A_ROUND * self._drafted + rows
         self.settle((accepted - extra_steps) * step_seconds)
 
     def settle(self, saved: float) -> None:

@@ -55,7 +55,7 @@ class DraftRounds:
             guesses = self._draft.propose(tokens, count) if count else []
             branch = Branch([*prompt, *tokens, *guesses], len(guesses) + 1)
             logits, other_rows = self._draft.verify(state, branch)
-        self._drafted, self._is_plain = len(guesses), not (guesses or other_rows)
+        self._drafted, self._extra_rows = len(guesses), len(guesses) + other_rows
         return guesses, logits
 
     def _count(self) -> int:
@@ -72,8 +72,8 @@ class DraftRounds:
                 self._length.record(self._drafted, accepted)
         if not self._audit or self._rounds == 1:
             return
-        if self._is_plain:
+        if not self._extra_rows:
             self._plain_seconds.append(seconds)
         else:
             step_seconds = min(self._plain_seconds[:2])
-            self._audit.record_cost(self._drafted, accepted, seconds, step_seconds)
+            self._audit.record_cost(self._extra_rows, accepted, seconds, step_seconds)
