@@ -6,6 +6,8 @@ divergence is measured along the full window's text.
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
 from tqdm import tqdm
 
@@ -30,25 +32,36 @@ def greedy(state: WindowState, ids: SpecialTokens, prompt: list[int]) -> list[in
 
 
 def main() -> None:
-    args, rows = arguments(__doc__).parse_args(), []
-    chosen = clips("librispeech", limit=args.limit or 100)
-    for name in args.models:
-        network = Network(open_bundle(bundle(name)), THREADS)
-        ids, tokenizer = network.manifest.tokens, network.tokenizer
-        prompt, steps, scored = ids.start("en", "transcribe", False), [], []
-        for clip in tqdm(chosen, name, leave=False):
-            states = [network.listen(clip.read(), fit=fit) for fit in (False, True)]
-            texts = [greedy(state, ids, prompt) for state in states]
-            exact = [*prompt, *texts[0][:-1]]
-            steps += [*divergence(*(state.logits([exact], len(texts[0]))[0] for state in states))]
-            scored.append([compare(clip.text, tokenizer.decode(t[:-1]), "en") for t in texts])
-        lengths = [full.length for full, _ in scored]
-        rates = [100 * sum(pair[i].errors for pair in scored) / sum(lengths) for i in (0, 1)]
-        excess = bootstrap([fit.errors - full.errors for full, fit in scored], lengths)
-        interval = "{:+.1f} ({:+.1f} to {:+.1f})".format(*excess)
-        rows.append((name, f"{np.mean(steps):.4f}", *(f"{rate:.1f}" for rate in rates), interval))
-    header = "model", "KL, nats a token", "WER % full", "fit", "fit over full (95 %)"
-    print(f"{cpu()}, {len(chosen)} clips", table(header, rows), sep="\n")
+    parser = arguments(__doc__)
+    parser.add_argument("--low-rank", metavar="SHARE", help="also score that export, fitted")
+    args = parser.parse_args()
+    chosen, name = clips("librispeech", limit=args.limit or 100), args.models[0]
+    network = Network(open_bundle(bundle(name)), THREADS)
+    ways = {"full": (network, False), "fit": (network, True)}
+    if args.low_rank:
+        smaller = open_bundle(bundle(name, "--low-rank", args.low_rank))
+        ways["fit, low rank"] = Network(smaller, THREADS), True
+    ids, lengths = network.manifest.tokens, []
+    prompt = ids.start("en", "transcribe", False)
+    steps, errors = defaultdict[str, list[float]](list), defaultdict[str, list[int]](list)
+    for clip in tqdm(chosen, name, leave=False):
+        for way, (model, fit) in ways.items():
+            state = model.listen(clip.read(), fit=fit)
+            said = greedy(state, ids, prompt)
+            if not fit:
+                path, count = [*prompt, *said[:-1]], len(said)
+                exact = state.logits([path], count)[0]
+            steps[way] += divergence(exact, state.logits([path], count)[0]).tolist()
+            scored = compare(clip.text, network.tokenizer.decode(said[:-1]), "en")
+            errors[way].append(scored.errors)
+        lengths.append(scored.length)
+    rows = []
+    for way, found in errors.items():
+        excess = bootstrap(np.subtract(found, errors["full"]).tolist(), lengths)
+        figures = f"{np.mean(steps[way]):.4f}", f"{100 * sum(found) / sum(lengths):.2f}"
+        rows.append((way, *figures, "{:+.2f} ({:+.2f} to {:+.2f})".format(*excess)))
+    header = "window", "KL, nats a token", "WER %", "over full (95 %)"
+    print(f"{name}, {cpu()}, {len(chosen)} clips", table(header, rows), sep="\n")
 
 
 if __name__ == "__main__":

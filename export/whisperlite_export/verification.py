@@ -33,11 +33,11 @@ from .pooling_choice import CHECK_CLIP
 class Differences:
     """None where a bundle does not expose the quantity.
 
-    `mel` is the largest absolute difference. `encoder` and `logits` (its worst step) are the
-    standard deviation of the difference over that of the reference. `margin` is the most
-    by which the reference, given the bundle's tokens so far, preferred another token: at 0 both
-    decode to the same tokens. `fitted` is that margin for the path that users run: the fitted
-    window, with timestamps.
+    `mel` is the largest absolute difference. `encoder` (its mean row) and `logits` (its worst step)
+    are the standard deviation of the difference over that of the reference. `margin` is the most by
+    which the reference, given the bundle's tokens so far, preferred another token: at 0 both decode
+    to the same tokens. `fitted` is that margin for the path that users run: the fitted window, with
+    timestamps.
     """
 
     mel: float | None = None
@@ -227,12 +227,20 @@ class _Checker:
         audio, error = EncodedAudio(hidden, np.zeros(len(hidden), np.float32)), None
         if network.has_encoder:
             audio, rows = network.encoder(samples, fit=False), -(-len(samples) // ROW_SAMPLES)
-            error = _relative(audio.hidden[:rows], hidden[:rows])
+            error = _mean_row_error(audio.hidden[:rows], hidden[:rows])
         state = network.decoder.open(audio)
         language = likeliest_language(state, ids)
         prompt = ids.start(language, self._manifest.task, timestamps=False)
         tokens, logits = decode_greedily(state, self._manifest, prompt)
         return language, tokens, logits, error
+
+
+def _mean_row_error(ours: Floats, theirs: Floats) -> float:
+    """Rows are averaged without squaring, as a few may differ wholly in a sound export.
+
+    Large checkpoints turn some rows into registers, and any rounding changes which.
+    """
+    return float((ours - theirs).std(axis=-1).mean() / theirs.std())
 
 
 def _relative(ours: Floats, theirs: Floats) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..network.state import WindowState
 from ..options import Options
 from ..results import Scores
 from . import thresholds as th
-from .alignment import TimedWord, spoken_tokens, time_words, word_ranges
+from .alignment import TimedWord, is_punctuation, spoken_tokens, time_words, word_ranges
 from .budget import Budget
 from .recognizer import SplitRecognizer
 from .request import Recognition, Recognizer, Request
@@ -128,7 +128,10 @@ def _read(recognizer: Recognizer, job: Job, heard: Recognition) -> Text:
         del tokens[max(len(job.request.prefix), length_without_loop(tokens, ids.eot)) :]
     spans, is_open = split(tokens, ids, job.decoded.window, job.origin)
     resume_at = spans[-2].time.end if is_open and len(spans) > 1 else None
-    spans = [s for s in spans if recognizer.tokenizer.decode(tokens[s.first : s.last]).strip()]
+    said = (recognizer.tokenizer.decode(tokens[span.first : span.last]).strip() for span in spans)
+    # Over a sound, a model may write nothing but a full stop.
+    kept = (words and not (options.vad and is_punctuation(words)) for words in said)
+    spans = list(compress(spans, kept))
     text = Text(spans, ending=ending, open_from=resume_at)
     if not (scores := heard.scores):
         return text
