@@ -170,7 +170,11 @@ def test_plain_decodes_every_30_s_and_goes_on_from_the_last_whole_segment(model)
 
 def test_the_text_does_not_depend_on_the_threads(bundle):
     one, two = (whisperlite.load(bundle(), threads) for threads in (1, 2))
-    assert one.transcribe(talk(3)) == two.transcribe(talk(3))
+    expected = one.transcribe(talk(3))
+    assert two.transcribe(talk(3)) == expected
+    assert not two._recognizer.lanes._halves  # one recording does not pay for more copies
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(two.transcribe, [talk(3)] * 2)) == [expected] * 2
     assert two._recognizer.lanes._halves
 
 

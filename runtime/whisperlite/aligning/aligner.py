@@ -80,9 +80,8 @@ class _Aligner:
     def _place(self, window: Stretch) -> None:
         recognizer, options, history = self._recognizer, self._options, self._history
         prepared, speech = self._windows.prepare(window), self._windows.timeline.speech
-        audio, voiced = self._windows.encode(window, prepared), speech.voiced_seconds(window)
-        with recognizer.lanes.network() as network:
-            state = network.decoder.open(audio, options.cancel)
+        voiced = speech.voiced_seconds(window)
+        with recognizer.lanes.window(prepared.samples, prepared.pauses, options) as state:
             probs = {} if options.language else recognizer.language_probs(state, options.languages)
             language = history.choose_language(probs, voiced) if probs else history.language
             context = history.context(recognizer.max_context, follows=voiced >= th.SURE)

@@ -101,7 +101,7 @@ class Silero:
         old_logits, old = self._run(turns, np.stack([older, *young[:-1]]))
         logits = np.maximum(young_logits, old_logits) + self._output_bias
         after = Memory(young[-1], old[-1], memory.period, memory.chunks + len(chunks))
-        return 0.5 + 0.5 * np.tanh(logits / 2), after
+        return np.asarray(0.5 + 0.5 * np.tanh(logits / 2), np.float32), after
 
     def _run(self, turns: list[Floats], starts: Floats) -> tuple[Floats, list[Floats]]:
         """Return the LSTM's logits for all turns in order, and its state and cell after each."""

@@ -10,15 +10,14 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from ..audio.samples import Samples
 from ..bundle import open_bundle
 from ..errors import BundleError
 from ..options import Options
-from .encoder import EncodedAudio
 from .network import Network
+from .state import WindowState
 from .turns import before_call
 
 # Bytes. A larger model spends its time in long ops, which its threads share well.
@@ -45,12 +44,12 @@ class Lanes:
         self._last_caller, self._last_time = 0, 0.0
 
     @contextmanager
-    def network(self, caller: int | None = None) -> Iterator[Network]:
-        """Give the network for one job. `caller` is the thread that it is done ahead for."""
-        thread = caller or threading.get_ident()
+    def network(self) -> Iterator[Network]:
+        """Give the network for one job."""
+        thread = threading.get_ident()
         with self._lock:
             is_recent = thread != self._last_caller and time.monotonic() < self._last_time + _RECENT
-            overlaps = self.count and (caller or self._active or is_recent)
+            overlaps = self.count and (self._active or is_recent)
             lane = self._jobs.index(min(self._jobs)) if overlaps else None
             self._note(lane, 1)
         try:
@@ -60,21 +59,15 @@ class Lanes:
                 self._note(lane, -1)
                 self._last_caller, self._last_time = thread, time.monotonic()
 
-    def encode(
-        self, samples: Samples, pauses: Sequence[range], options: Options, caller: int | None = None
-    ) -> EncodedAudio:
-        before_call(options.cancel)
-        with self.network(caller) as network:
-            return network.encoder(samples, options.window == "fit", pauses)
-
-    def encode_ahead(
+    @contextmanager
+    def window(
         self, samples: Samples, pauses: Sequence[range], options: Options
-    ) -> Future[EncodedAudio]:
-        """Start encoding on a thread of its own, which ends with the job."""
-        worker = ThreadPoolExecutor(1, "whisperlite-encoder")
-        encoding = worker.submit(self.encode, samples, pauses, options, threading.get_ident())
-        worker.shutdown(wait=False)
-        return encoding
+    ) -> Iterator[WindowState]:
+        """Encode a window, and give its state on the same network, for one job."""
+        before_call(options.cancel)
+        with self.network() as network:
+            audio = network.encoder(samples, options.window == "fit", pauses)
+            yield network.decoder.open(audio, options.cancel)
 
     def _note(self, lane: int | None, change: int) -> None:
         self._active += change

@@ -195,10 +195,10 @@ class WindowLoop:
         if not (split := self._split):
             budget.spend(rows=budget.rows(window))
             return decode_whole(recognizer, job)
-        began, audio = working_time(), self.windows.encode(window, prepared)
-        budget.spend(rows=len(audio.bias))
-        with split.lanes.network() as network:
-            result = decode_window(split, job, network.decoder.open(audio, options.cancel))
+        began = working_time()
+        with split.lanes.window(prepared.samples, prepared.pauses, options) as state:
+            budget.spend(rows=len(state.audio.bias))
+            result = decode_window(split, job, state)
         split.drafter.earn(working_time() - began)
         return result
 
