@@ -42,5 +42,5 @@ def draw(rows: dict[str, dict[str, Any]], subtitle: str, path: Path) -> None:
         xlabel="speed relative to the fastest peer", title=subtitle, ylim=(len(totals) - 0.4, -0.6)
     )
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="center right")
     figure.savefig(path, dpi=110)

@@ -70,6 +70,7 @@ def test_a_window_is_dropped_only_when_it_fails_both_silence_thresholds(model):
 def test_a_loop_is_cut_to_one_round_but_a_repetition_stays():
     assert without_loop([9, *[1, 2, 3] * 9, 1], eot=100) == [9, 1, 2, 3]
     assert without_loop([*range(12)] * 2, eot=100) == [*range(12)] * 2
+    assert without_loop([*range(8)] * 2 + [0, 1], eot=100) == [*range(8)]
 
 
 def test_alternatives_and_scores_agree_with_each_other(model):

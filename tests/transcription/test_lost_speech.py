@@ -59,18 +59,19 @@ def test_faint_speech_is_heard_the_same_at_any_level(model):
 
 @pytest.mark.parametrize("timestamps", [False, True])
 @pytest.mark.parametrize("lost", range(3))
-def test_speech_that_a_window_skips_is_decoded_again(model, monkeypatch, lost, timestamps):
+def test_speech_that_a_window_skips_is_decoded_again(exact, monkeypatch, lost, timestamps):
     """The model is made deaf to one sentence whenever it is given all three."""
     parts = [np.concatenate([read_audio(path), silence(0.5)]) for path in (WEATHER, LIGHTS, TRAIN)]
     audio, encode = np.concatenate(parts), Encoder.__call__
-    deaf = np.concatenate([part * (index != lost) for index, part in enumerate(parts)])
-    expected = " ".join(model.transcribe(part).text for part in parts)
+    hiss = np.random.default_rng(0).normal(0, 1e-3, len(parts[lost])).astype(np.float32)
+    deaf = np.concatenate([*parts[:lost], hiss, *parts[lost + 1 :]])
+    expected = " ".join(exact.transcribe(part).text for part in parts)
     monkeypatch.setattr(
         Encoder,
         "__call__",
         lambda e, x, *rest: encode(e, deaf if len(x) == len(audio) else x, *rest),
     )
-    result = model.transcribe(audio, timestamps=timestamps)
+    result = exact.transcribe(audio, timestamps=timestamps)
     assert wer(expected, result.text) < 0.1
     assert all(a.start < a.end <= b.start for a, b in pairwise(result.segments))
 

@@ -92,7 +92,7 @@ def without_loop(tokens: Sequence[int], eot: int) -> list[int]:
         return next((n for n, (a, b) in enumerate(earlier) if a != b), len(text) - period)
 
     period = max(range(1, len(text) // 2 + 1), key=repeated)
-    said_twice = repeated(period) < 2 * period
+    said_twice = repeated(period) <= period  # a third round has not begun
     return text if said_twice else text[: -repeated(period)]
 
 
