@@ -11,24 +11,15 @@ from collections import defaultdict
 import numpy as np
 from tqdm import tqdm
 
-from whisperlite.bundle import SpecialTokens, open_bundle
+from whisperlite.bundle import open_bundle
 from whisperlite.evaluation.metrics import bootstrap, compare
 from whisperlite.evaluation.tables import table
 from whisperlite.network.network import Network
-from whisperlite.network.state import WindowState
+from whisperlite_export.greedy import decode_greedily
 from whisperlite_export.whisper.numeric import divergence
 from workspace import THREADS, arguments, bundle, clips, cpu
 
 _MOST_TOKENS = 224
-
-
-def greedy(state: WindowState, ids: SpecialTokens, prompt: list[int]) -> list[int]:
-    said: list[int] = []
-    while len(said) < _MOST_TOKENS and said[-1:] != [ids.eot]:
-        logits = state.logits([[*prompt, *said]], 1)[0][0]
-        logits[[*ids.suppress, *(() if said else ids.begin_suppress)]] = -np.inf
-        said.append(int(logits[: ids.eot + 1].argmax()))
-    return said
 
 
 def main() -> None:
@@ -47,11 +38,12 @@ def main() -> None:
     for clip in tqdm(chosen, name, leave=False):
         for way, (model, fit) in ways.items():
             state = model.listen(clip.read(), fit=fit)
-            said = greedy(state, ids, prompt)
+            said, logits = decode_greedily(state, model.manifest, prompt, _MOST_TOKENS)
             if not fit:
-                path, count = [*prompt, *said[:-1]], len(said)
-                exact = state.logits([path], count)[0]
-            steps[way] += divergence(exact, state.logits([path], count)[0]).tolist()
+                path, exact = [*prompt, *said[:-1]], logits
+            else:
+                logits = state.logits([path], len(exact))[0]
+            steps[way] += divergence(exact, logits).tolist()
             scored = compare(clip.text, network.tokenizer.decode(said[:-1]), "en")
             errors[way].append(scored.errors)
         lengths.append(scored.length)

@@ -23,11 +23,11 @@ def likeliest_language(state: WindowState, ids: SpecialTokens) -> str:
 
 
 def decode_greedily(
-    state: WindowState, manifest: Manifest, prompt: Sequence[int]
+    state: WindowState, manifest: Manifest, prompt: Sequence[int], most: int = _MOST_TOKENS
 ) -> tuple[list[int], Floats]:
     """Return the tokens that follow `prompt`, and the unfiltered logits [tokens, n_vocab]."""
     ids, tokens, rows = manifest.tokens, list[int](), []
-    limit = min(_MOST_TOKENS, manifest.dims.n_text_ctx - len(prompt))
+    limit = min(most, manifest.dims.n_text_ctx - len(prompt))
     while len(tokens) < limit and ids.eot not in tokens:
         rows.append(state.logits([[*prompt, *tokens]])[0, 0])
         tokens.append(_choose(rows[-1].copy(), ids, prompt[-1] != ids.no_timestamps, not tokens))

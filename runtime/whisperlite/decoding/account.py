@@ -35,7 +35,7 @@ class DraftAccount:
         self._windows = 0
         self._saving = 0.0  # in the last few windows that were timed
         self._hits = self._misses = 0.0
-        self._extra_steps = self._drafted = 0.0
+        self._extra_steps = self._rows = 0.0
 
     def earn(self, seconds: float) -> None:
         self.credit = min(self.credit + ALLOWANCE * seconds, _MOST_CREDIT)
@@ -54,7 +54,7 @@ class DraftAccount:
     def length(self) -> int:
         """Token k is drafted if it is likelier to be accepted than it costs in plain steps."""
         acceptance = (self._hits + _PRIOR_HITS) / (self._hits + self._misses + _PRIOR_TOKENS)
-        cost = (self._extra_steps + _PRIOR_STEPS) / (self._drafted + _PRIOR_TOKENS)
+        cost = (self._extra_steps + _PRIOR_STEPS) / (self._rows + _PRIOR_TOKENS)
         return sum(acceptance**k > max(cost, _LEAST_COST) for k in range(1, LONGEST + 1))
 
     def record(self, drafted: int, accepted: int) -> None:
@@ -65,7 +65,7 @@ class DraftAccount:
         """Charge a round with that many extra `rows`: drafted tokens, and look-ahead decoders."""
         extra_steps = min(max(seconds / step_seconds - 1, 0), _MOST_COST * rows)
         self._extra_steps = _FADE_A_ROUND * self._extra_steps + extra_steps
-        self._drafted = _FADE_A_ROUND * self._drafted + rows
+        self._rows = _FADE_A_ROUND * self._rows + rows
         self.settle((accepted - extra_steps) * step_seconds)
 
     def settle(self, saved: float) -> None:
@@ -77,4 +77,4 @@ class DraftAccount:
         self._hits *= keep
         self._misses *= keep
         self._extra_steps *= keep
-        self._drafted *= keep
+        self._rows *= keep

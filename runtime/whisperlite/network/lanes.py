@@ -44,7 +44,7 @@ class Lanes:
         self._last_caller, self._last_time = 0, 0.0
 
     @contextmanager
-    def network(self) -> Iterator[Network]:
+    def _network(self) -> Iterator[Network]:
         """Give the network for one job."""
         thread = threading.get_ident()
         with self._lock:
@@ -65,7 +65,7 @@ class Lanes:
     ) -> Iterator[WindowState]:
         """Encode a window, and give its state on the same network, for one job."""
         before_call(options.cancel)
-        with self.network() as network:
+        with self._network() as network:
             audio = network.encoder(samples, options.window == "fit", pauses)
             yield network.decoder.open(audio, options.cancel)
 

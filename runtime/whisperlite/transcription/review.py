@@ -109,7 +109,9 @@ def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
             return Accept(retry=[window])
     if is_sound or is_empty:
         is_surely_sound = decoded.opinion is not None and decoded.opinion.is_surely_sound
-        is_explained = evidence < _Evidence.SOME or (evidence is _Evidence.SOME and is_surely_sound)
+        is_explained = evidence is _Evidence.NONE or (
+            evidence is _Evidence.SOME and is_surely_sound
+        )
         missed = [] if is_explained else voices_to_report(speech, window)
         return Skip("not speech" if is_sound else "no text", missed)
     return _cover(decoded, text, speech) if text else Accept()
@@ -123,8 +125,7 @@ def voices_to_report(speech: SpeechMap, within: Stretch) -> list[Stretch]:
 class _Evidence(IntEnum):
     """How much the detector has for speech in a window."""
 
-    NONE = auto()
-    BLIPS = auto()  # in a long sound that is as loud as they are, which is how it hears music
+    NONE = auto()  # or only blips in a long sound as loud as they are, which is how it hears music
     SOME = auto()
     CLEAR = auto()  # a phrase, or a shorter voice that is clear nearly throughout
 
@@ -139,7 +140,7 @@ def _evidence(window: Stretch, speech: SpeechMap) -> _Evidence:
     is_music = window.seconds > th.WORTH_SPLITTING and speech.is_long_sound(
         window, level / th.STEADY
     )
-    return _Evidence.BLIPS if is_music else _Evidence.SOME
+    return _Evidence.NONE if is_music else _Evidence.SOME
 
 
 def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
@@ -150,7 +151,7 @@ def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
     is_doubtful = bool(text and text.is_doubtful)
     if evidence is _Evidence.CLEAR:
         return opinion.is_surely_sound and is_doubtful
-    if evidence < _Evidence.SOME:
+    if evidence is _Evidence.NONE:
         return opinion.describes or is_doubtful
     if opinion.describes:
         return opinion.is_surely_sound or is_doubtful or not opinion.knows_the_language

@@ -4,7 +4,7 @@ Durations are in seconds. Levels are RMS amplitudes, where full scale is 1, or r
 
 The evidence is for base in int8, on the speech that docs/benchmarks.md lists. That page has the
 ablations, and `benchmarks/ablation.py` reruns them with any value changed. A value that cites no
-measurement follows from its stated reason, and was not tuned.
+measurement has no ablation of its own, and was chosen while working on the same speech.
 """
 
 # Measuring the audio (speech_map.py, timeline.py)
