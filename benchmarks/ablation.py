@@ -13,10 +13,10 @@ from typing import Any
 from unittest import mock
 
 import whisperlite
+from whisperlite import thresholds
 from whisperlite.evaluation.clips import Clip
 from whisperlite.evaluation.metrics import compare
 from whisperlite.evaluation.tables import table
-from whisperlite.transcription import thresholds
 from workspace import THREADS, arguments, bundle, clips
 
 SETS = {

@@ -11,7 +11,7 @@ import numpy as np
 from engines import Engine, serve
 from whisperlite.audio.features import HOP, N_FFT, N_FRAMES, N_SAMPLES, LogMel
 from whisperlite.bundle import open_bundle
-from whisperlite.network.interpreter import interpreter_package
+from whisperlite.engine.interpreter import interpreter_package
 from whisperlite.text.tokenizer import Tokenizer
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 import whisperlite
 from whisperlite.bundle import open_bundle
+from whisperlite.engine.network import Network
+from whisperlite.engine.state import Floats
 from whisperlite.evaluation import evaluate
 from whisperlite.evaluation.tables import table
-from whisperlite.network.network import Network
-from whisperlite.network.state import Floats
 from workspace import THREADS, arguments, bundle, clips
 
 

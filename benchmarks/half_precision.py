@@ -14,7 +14,7 @@ from whisperlite import read_audio
 from whisperlite.audio.features import N_SAMPLES, ROW_SAMPLES, LogMel
 from whisperlite.bundle import open_bundle, pooling
 from whisperlite.catalog import find_bundle
-from whisperlite_export.checkpoint import Checkpoint, Floats
+from whisperlite_export.checkpoint.checkpoint import Checkpoint, Floats
 from whisperlite_export.whisper.numeric import POSITIONS, NumericWhisper, Window
 
 _LEAST = float(np.finfo(np.float16).smallest_normal)

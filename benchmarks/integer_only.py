@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from whisperlite import read_audio
 from whisperlite.audio.features import HOP, LogMel
 from whisperlite.bundle import ENCODER, open_bundle
-from whisperlite_export.checkpoint import Checkpoint
+from whisperlite_export.checkpoint.checkpoint import Checkpoint
 from whisperlite_export.writer import write_observed
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from whisperlite.audio.samples import SAMPLE_RATE
 from whisperlite.bundle import open_bundle
-from whisperlite.network.network import Network
+from whisperlite.engine.network import Network
 from workspace import THREADS, arguments, bundle, clips, cpu
 
 

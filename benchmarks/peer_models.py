@@ -14,7 +14,7 @@ import numpy as np
 from whisperlite.bundle import open_bundle
 from whisperlite.bundle.atomic import write_file
 from whisperlite.hub.names import as_repository
-from whisperlite_export.checkpoint import Checkpoint, Floats
+from whisperlite_export.checkpoint.checkpoint import Checkpoint, Floats
 from workspace import CLI, MODELS, ROOT, bundle
 
 RELEASE = "b00b830"

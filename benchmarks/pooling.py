@@ -12,9 +12,9 @@ import numpy as np
 from tqdm import tqdm
 
 from whisperlite.bundle import open_bundle
+from whisperlite.engine.network import Network
 from whisperlite.evaluation.metrics import bootstrap, compare
 from whisperlite.evaluation.tables import table
-from whisperlite.network.network import Network
 from whisperlite_export.greedy import decode_greedily
 from whisperlite_export.whisper.numeric import divergence
 from workspace import THREADS, arguments, bundle, clips, cpu

@@ -11,10 +11,10 @@ import whisperlite
 from whisperlite import Model, Transcript
 from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.bundle import open_bundle
+from whisperlite.engine.network import Network
 from whisperlite.evaluation import evaluate
 from whisperlite.evaluation.clips import Clip
 from whisperlite.evaluation.metrics import compare
-from whisperlite.network.network import Network
 from workspace import THREADS, arguments, bundle, clips, spaced
 
 

@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save_file
 
 from support import TINY
-from whisperlite_export.vocabulary import mel_filters
+from whisperlite_export.checkpoint.vocabulary import mel_filters
 
 EMBEDDING = "model.decoder.embed_tokens.weight"
 

@@ -19,9 +19,9 @@ from bundle_cache import copy_of, fingerprint
 from checkpoints import TinyCopy
 from support import RELEASES, ROOT, SAMPLES, TINY, onnx_flags
 from whisperlite.bundle import open_bundle
-from whisperlite.network.network import Network
+from whisperlite.engine.network import Network
 from whisperlite_export import ExportOptions, export
-from whisperlite_export.checkpoint import Checkpoint
+from whisperlite_export.checkpoint.checkpoint import Checkpoint
 
 RUNTIME = ROOT / "runtime" / "whisperlite"
 # What decides an exported file. Calibration also runs the model, and so depends on all the runtime.
@@ -130,7 +130,7 @@ def ids(network):
 
 @pytest.fixture(scope="session")
 def reference():
-    from whisperlite_export.reference import Reference
+    from whisperlite_export.verification.reference import Reference
 
     return Reference(Checkpoint(TINY))
 

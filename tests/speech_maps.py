@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from whisperlite.transcription.speech_map import FRAME, SpeechMap, Stretch, to_samples
+from whisperlite.speech.speech_map import FRAME, SpeechMap, Stretch, to_samples
 
 # Each character is half a second: its probability of a voice, and the levels that it alternates.
 _KINDS = {

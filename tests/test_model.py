@@ -15,7 +15,7 @@ import pytest
 import whisperlite
 from support import LIGHTS, ROOT, SAMPLES, WEATHER, talk
 from whisperlite.catalog import loading
-from whisperlite.transcription.recognizer import SplitRecognizer
+from whisperlite.whisper.recognizer import SplitRecognizer
 
 FORK = """
 import os, sys, whisperlite

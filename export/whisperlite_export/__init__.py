@@ -3,6 +3,6 @@
 from .errors import ExportError
 from .exporter import export
 from .options import ExportOptions
-from .verification import Verification, verify
+from .verification.comparison import Verification, verify
 
 __all__ = ["ExportError", "ExportOptions", "Verification", "export", "verify"]

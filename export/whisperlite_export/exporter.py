@@ -14,13 +14,13 @@ from typing import Concatenate, ParamSpec
 
 from whisperlite.text.languages import NAMES, check_languages
 
-from .calibration import calibrate, read_speech
-from .checkpoint import Checkpoint
+from .checkpoint.checkpoint import Checkpoint
 from .errors import ExportError
+from .measure.calibration import calibrate, read_speech
+from .measure.pooling_choice import CHECK_CLIP
 from .options import TFLITE_2_14, ExportOptions, Location
-from .pooling_choice import CHECK_CLIP
 from .staging import check_destination, staged
-from .verification import compare
+from .verification.comparison import compare
 from .writer import write_bundle
 
 P = ParamSpec("P")

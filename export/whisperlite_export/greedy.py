@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from whisperlite.bundle import Manifest, SpecialTokens
-from whisperlite.network.state import WindowState
+from whisperlite.engine.state import WindowState
 
-from .checkpoint import Floats
+from .checkpoint.checkpoint import Floats
 
 _MOST_TOKENS = 128
 

@@ -23,18 +23,18 @@ from whisperlite.bundle import DECODER, ENCODER, Bundle, Manifest, Pooling
 from whisperlite.bundle.manifest import LICENCE_ENTRY, MANIFEST_ENTRY, VOCABULARY_ENTRY
 from whisperlite.bundle.pooling import POOLING
 
-from .checkpoint import Checkpoint
-from .description import describe, seal
-from .fitted.audio_file import audio_graphs
-from .fitted.detector import licence_notice
-from .fitted.drop_in import drop_in_graphs
-from .fitted.spelling import Speller
+from .checkpoint.checkpoint import Checkpoint
+from .checkpoint.description import describe, seal
+from .converters.onnx import convert_onnx
+from .converters.quantizer import quantize_weights
 from .graph import flatbuffer, integer
 from .graph.ir import constant
-from .onnx import convert_onnx
+from .measure.pooling_choice import choose_pooling
+from .one_file.audio_file import audio_graphs
+from .one_file.detector import licence_notice
+from .one_file.drop_in import drop_in_graphs
+from .one_file.spelling import Speller
 from .options import TFLITE_2_14, ExportOptions
-from .pooling_choice import choose_pooling
-from .quantizer import quantize_weights
 from .staging import SAVED_MODEL
 from .whisper.calibrated import Statistics
 from .whisper.decoder import decoder_graphs
@@ -146,7 +146,7 @@ def _write_one_file(layers: Layers, options: ExportOptions, folder: Path) -> Non
     source, manifest = layers.checkpoint, layers.manifest
     path = folder / one_file_name(manifest)
     if options.graph == "transformers":
-        from .wrapped_generate import convert_generate
+        from .converters.wrapped_generate import convert_generate
 
         convert_generate(
             source, manifest, path, folder / SAVED_MODEL if options.saved_model else None

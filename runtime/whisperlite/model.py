@@ -14,11 +14,11 @@ from .commands.chooser import THRESHOLD, choose
 from .errors import OptionError
 from .live.stream import Stream
 from .options import Options, options_from
+from .pipeline.channels import SeparateChannels
+from .pipeline.recording import Recording
 from .results import Choice, Segment, Transcript
-from .transcription.channels import SeparateChannels
-from .transcription.recognizer import SplitRecognizer
-from .transcription.recording import Recording
-from .transcription.request import Recognizer
+from .whisper.recognizer import SplitRecognizer
+from .whisper.request import Recognizer
 
 _DETECTION_TOKENS = 4  # enough to tell words from a description of a sound
 

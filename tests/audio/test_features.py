@@ -3,8 +3,8 @@ import pytest
 
 from support import talk
 from whisperlite.audio.features import N_SAMPLES, LogMel
+from whisperlite_export.checkpoint.vocabulary import mel_filters
 from whisperlite_export.frameworks import transformers
-from whisperlite_export.vocabulary import mel_filters
 
 
 @pytest.mark.parametrize("n_mels", [80, 128])

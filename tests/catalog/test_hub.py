@@ -12,8 +12,8 @@ from support import LIGHTS, run
 from whisperlite import BundleError
 from whisperlite.catalog import find_bundle, store
 from whisperlite_export import ExportError
-from whisperlite_export.checkpoint import Checkpoint
-from whisperlite_export.source import Source
+from whisperlite_export.checkpoint.checkpoint import Checkpoint
+from whisperlite_export.checkpoint.source import Source
 
 BIAS = "decoder.layers.0.fc1.bias"
 

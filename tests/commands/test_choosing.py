@@ -12,8 +12,8 @@ from support import LIGHTS, RATE, WEATHER, run, silence, speech, talk
 from whisperlite import AudioError, OptionError
 from whisperlite.commands.chooser import vocabulary_of
 from whisperlite.commands.keys import key_of
+from whisperlite.engine.encoder import Encoder
 from whisperlite.evaluation import load_clips
-from whisperlite.network.encoder import Encoder
 
 SAID = "Turn off the lights in the kitchen."
 NEAR = ["turn off", "turn off the lights", "turn on the lights in the kitchen", "stop"]

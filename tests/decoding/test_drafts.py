@@ -14,9 +14,9 @@ from whisperlite.decoding.drafts import Draft, TextDraft
 from whisperlite.decoding.filters import Filters
 from whisperlite.decoding.rounds import DraftRounds, Tally
 from whisperlite.decoding.search import Search, sample
-from whisperlite.network import turns
-from whisperlite.network.state import Branch
-from whisperlite.transcription.recording import Recording
+from whisperlite.engine import turns
+from whisperlite.engine.state import Branch
+from whisperlite.pipeline.recording import Recording
 
 
 class Oracle(Draft):

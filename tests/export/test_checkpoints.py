@@ -12,7 +12,7 @@ from checkpoints import EMBEDDING, TinyCopy
 from support import TINY, WEATHER, WEATHER_TEXT, talk, tokens, wer
 from whisperlite.bundle import read_manifest
 from whisperlite_export import ExportError, export, verify
-from whisperlite_export.checkpoint import Checkpoint
+from whisperlite_export.checkpoint.checkpoint import Checkpoint
 
 
 def graphs(folder):

@@ -6,13 +6,13 @@ from ai_edge_litert.interpreter import Interpreter
 
 from support import WEATHER
 from whisperlite import read_audio
-from whisperlite.audio.silero import CONTEXT, Memory, Silero
-from whisperlite_export.fitted import pieces
-from whisperlite_export.fitted.detector import Activity, Detector
-from whisperlite_export.fitted.history import EARLIER_TOKENS, History
+from whisperlite.speech.silero import CONTEXT, Memory, Silero
 from whisperlite_export.graph import flatbuffer
 from whisperlite_export.graph.ir import Graph
 from whisperlite_export.graph.values import Value
+from whisperlite_export.one_file import pieces
+from whisperlite_export.one_file.detector import Activity, Detector
+from whisperlite_export.one_file.history import EARLIER_TOKENS, History
 
 
 @pytest.fixture

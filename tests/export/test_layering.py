@@ -17,7 +17,7 @@ FORMAT = (
 # What both packages share: how an option is stated, the names of the sizes, and Silero's weights.
 SHARED = (
     "whisperlite.options.option", "whisperlite.options.check_fields",
-    "whisperlite.hub", "whisperlite.audio.silero.read_weights",
+    "whisperlite.hub", "whisperlite.speech.silero.read_weights",
 
 )  # fmt: skip
 
@@ -55,7 +55,7 @@ def test_the_writer_knows_only_the_format():
 
 def test_no_export_depends_on_how_the_runtime_transcribes():
     used = runtime_imports(["whisperlite_export.exporter"])
-    tuned = "transcription", "decoding", "live", "commands", "model", "Model", "load"
+    tuned = "whisper", "pipeline", "decoding", "live", "commands", "model", "Model", "load"
     assert {name for name in used if name.split(".")[1] in tuned} == set()
 
 

@@ -8,9 +8,9 @@ from support import SAMPLES, TINY, WEATHER, WEATHER_TEXT, speech, wer
 from whisperlite.bundle import open_bundle, read_manifest
 from whisperlite.bundle.contents import read_contents
 from whisperlite.bundle.pooling import POOLING
-from whisperlite.network.network import Network
-from whisperlite_export import low_rank, pooling_choice
-from whisperlite_export.checkpoint import Checkpoint
+from whisperlite.engine.network import Network
+from whisperlite_export.checkpoint.checkpoint import Checkpoint
+from whisperlite_export.measure import low_rank, pooling_choice
 from whisperlite_export.whisper.numeric import POSITIONS, NumericWhisper, Window
 
 QUILTER = "librispeech/dev-clean_1272-128104-0000.flac"

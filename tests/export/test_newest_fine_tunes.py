@@ -11,7 +11,7 @@ import pytest
 import whisperlite
 from support import WEATHER, WEATHER_TEXT, lane, wer
 from whisperlite_export import ExportError
-from whisperlite_export.checkpoint import Checkpoint
+from whisperlite_export.checkpoint.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.slow
 

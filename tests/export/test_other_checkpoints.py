@@ -11,7 +11,7 @@ import whisperlite
 from checkpoints import TinyCopy
 from support import LIGHTS, TINY, tokens
 from whisperlite_export import ExportError
-from whisperlite_export.checkpoint import Checkpoint
+from whisperlite_export.checkpoint.checkpoint import Checkpoint
 
 # With these names, openai-whisper's own model loads the weights strictly.
 OPENAI_NAMES = [

@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 
 import whisperlite
-from whisperlite.network.interpreter import interpreter_package
+from whisperlite.engine.interpreter import interpreter_package
 
 xnnpack, audio, *folders = sys.argv[1:]
 if xnnpack == "off":

@@ -55,7 +55,9 @@ def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(tmp
     shell(programs / "pip", "install", "--no-compile", *tmp_path.glob("*.whl"))
     installed = shell(programs / "pip", "freeze").stdout.lower()
     assert not any(name in installed for name in FRAMEWORKS)
-    assert list(tmp_path.glob("env/lib/*/site-packages/whisperlite_export/synthetic-check.mp3"))
+    assert list(
+        tmp_path.glob("env/lib/*/site-packages/whisperlite_export/measure/synthetic-check.mp3")
+    )
 
     program = programs / "whisperlite"
     named = shell(program, "transcribe", WEATHER, "--model", TinyCopy().save(tmp_path / "c"))

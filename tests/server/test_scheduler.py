@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from whisperlite.network import turns
-from whisperlite.network.turns import before_call
+from whisperlite.engine import turns
+from whisperlite.engine.turns import before_call
 from whisperlite.server import scheduler as scheduling
 from whisperlite.server.scheduler import Job, Lane, Scheduler
 

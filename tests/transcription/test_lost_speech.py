@@ -7,8 +7,8 @@ import pytest
 
 from support import LIGHTS, RATE, TRAIN, WEATHER, fault, silence, speech, wer
 from whisperlite import read_audio
+from whisperlite.engine.encoder import Encoder
 from whisperlite.evaluation import load_clips
-from whisperlite.network.encoder import Encoder
 
 LAMP = "turn on the living room lamp"
 SAID_TWICE = "I really like that account of himself, better than anything else he said. " * 2

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from speech_maps import between, speech_map, whole
-from whisperlite.transcription.plan import next_step
-from whisperlite.transcription.speech_map import Stretch, to_samples
+from whisperlite.speech.plan import next_step
+from whisperlite.speech.speech_map import Stretch, to_samples
 
 
 def windows(picture, seconds=30, skips=True):

@@ -24,9 +24,9 @@ from support import (
 )
 from whisperlite import Hypothesis, read_audio
 from whisperlite.evaluation.clips import load_clips
-from whisperlite.transcription.request import Recognition
-from whisperlite.transcription.segments import split
-from whisperlite.transcription.writing import Piece, write_segments
+from whisperlite.whisper.request import Recognition
+from whisperlite.whisper.spans import split
+from whisperlite.whisper.writing import Piece, write_segments
 
 
 def test_segments_end_at_their_closing_timestamps(ids):

@@ -3,18 +3,10 @@
 import pytest
 
 from speech_maps import between, speech_map, whole
-from whisperlite.transcription.alignment import TimedWord
-from whisperlite.transcription.presence import Opinion
-from whisperlite.transcription.review import (
-    Accept,
-    Decoded,
-    LanguageGuess,
-    Skip,
-    Split,
-    Text,
-    review,
-)
-from whisperlite.transcription.segments import Span
+from whisperlite.whisper.presence import Opinion
+from whisperlite.whisper.review import Accept, Decoded, LanguageGuess, Skip, Split, Text, review
+from whisperlite.whisper.spans import Span
+from whisperlite.whisper.word_times import TimedWord
 
 SPEECH = Opinion(odds=0.01, knows_the_language=True)
 PERHAPS_A_SOUND = Opinion(odds=2, knows_the_language=True)

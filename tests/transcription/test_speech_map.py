@@ -6,8 +6,8 @@ import pytest
 
 from support import LIGHTS, RATE, WEATHER, silence
 from whisperlite import read_audio
-from whisperlite.audio.silero import CHUNK, CONTEXT, Memory, Silero
-from whisperlite.transcription.timeline import Timeline
+from whisperlite.speech.silero import CHUNK, CONTEXT, Memory, Silero
+from whisperlite.speech.timeline import Timeline
 
 
 def voices(audio):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from support import LIGHTS, RATE, WEATHER, fault, silence, speech
 from whisperlite import read_audio
-from whisperlite.transcription.alignment import best_path
+from whisperlite.whisper.word_times import best_path
 
 
 @given(st.integers(1, 3), st.integers(0, 3), st.integers(0, 999))

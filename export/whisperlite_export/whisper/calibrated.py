@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checkpoint import Floats
+from ..checkpoint.checkpoint import Floats
 from ..graph.ir import UNSCALED, Graph, Quantization, Tensor, constant
 from .dense import INT8, Dense, DynamicDense
 

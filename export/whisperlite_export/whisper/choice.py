@@ -10,7 +10,7 @@ import numpy as np
 from whisperlite.bundle import SpecialTokens
 from whisperlite.bundle.manifest import MASKED
 
-from ..checkpoint import Floats
+from ..checkpoint.checkpoint import Floats
 from ..graph.ir import Graph, Tensor, constant
 from ..graph.values import Value, joined
 from .layers import Layers

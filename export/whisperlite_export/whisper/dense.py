@@ -11,7 +11,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from ..checkpoint import Floats
+from ..checkpoint.checkpoint import Floats
 from ..graph.ir import UNSCALED, Graph, Operand, Quantization, Tensor, as_tensor, constant
 
 INT4_SCOPE = "int4/"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..checkpoint import Floats
+from ..checkpoint.checkpoint import Floats
 from ..graph.ir import Graph, Tensor, constant
 from .dense import Dense, NibbleDense
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from whisperlite.bundle import Manifest
 
-from ..checkpoint import Checkpoint, Floats
+from ..checkpoint.checkpoint import Checkpoint, Floats
+from ..checkpoint.weights import EMBEDDING
 from ..graph.ir import Graph, Operand, Tensor, constant
 from ..options import TFLITE_2_14
-from ..weights import EMBEDDING
 from .calibrated import ObservedDense, StaticDense, Statistics
 from .dense import Dense, DynamicDense, Int4Dense, NibbleDense, Subspace, UnfoldedConvolution
 from .head import BalancedHead, Head

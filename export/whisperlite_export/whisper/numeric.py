@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from whisperlite.bundle import Pooling, pooling
 
-from ..checkpoint import Checkpoint, Floats
-from ..weights import EMBEDDING
+from ..checkpoint.checkpoint import Checkpoint, Floats
+from ..checkpoint.weights import EMBEDDING
 
 POSITIONS = "encoder.embed_positions.weight"
 EPSILON = 1e-5  # of every layer norm

@@ -7,20 +7,20 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import groupby
 
+from .. import thresholds as th
 from ..audio.reader import Audio, Reader
+from ..engine.cacheless import NO_ATTENTION
 from ..errors import DataError, OptionError
-from ..network.cacheless import NO_ATTENTION
 from ..options import Options
+from ..pipeline.recording import joined_text
+from ..pipeline.windows import Windows
 from ..results import Transcript, Word
+from ..speech.speech_map import Stretch
 from ..text.times import format_time
-from ..transcription import thresholds as th
-from ..transcription.history import History
-from ..transcription.recognizer import SplitRecognizer
-from ..transcription.recording import joined_text
-from ..transcription.request import Recognition, Recognizer, Request
-from ..transcription.speech_map import Stretch
-from ..transcription.windows import Windows
-from ..transcription.writing import seconds
+from ..whisper.history import History
+from ..whisper.recognizer import SplitRecognizer
+from ..whisper.request import Recognition, Recognizer, Request
+from ..whisper.writing import seconds
 from .matching import Matcher
 from .text import GivenWord, as_segments, given_words
 from .window import Placed, WindowAligner

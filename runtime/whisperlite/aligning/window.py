@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .. import thresholds as th
 from ..decoding.drafts import TextDraft
 from ..decoding.scores import without_loop
-from ..network.state import WindowState
-from ..transcription import thresholds as th
-from ..transcription.alignment import spoken_tokens, time_words, word_ranges
-from ..transcription.decode_window import loops_from
-from ..transcription.recognizer import SplitRecognizer
-from ..transcription.request import Request
-from ..transcription.speech_map import SpeechMap, Stretch
+from ..engine.state import WindowState
+from ..speech.speech_map import SpeechMap, Stretch
+from ..whisper.decode_window import loops_from
+from ..whisper.recognizer import SplitRecognizer
+from ..whisper.request import Request
+from ..whisper.word_times import spoken_tokens, time_words, word_ranges
 from .matching import Matcher
 from .text import GivenWord, key_of
 

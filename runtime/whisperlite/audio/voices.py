@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from ..speech.silero import CHUNK, CONTEXT, Memory, Silero
 from .samples import Samples
-from .silero import CHUNK, CONTEXT, Memory, Silero
 
 _ALONE = 10**0.5  # a channel that is 10 dB over every other one has the sound to itself
 _ECHO = 1  # chunks by which one sound may come earlier or later on another channel

@@ -10,16 +10,16 @@ from typing import Any
 
 from ..bundle import ENCODER, Bundle, open_bundle
 from ..decoding.assistant import Assistant
+from ..engine.devices import check_device, placement
+from ..engine.interpreter import thread_count
+from ..engine.network import Network
 from ..errors import BundleError, OptionError
 from ..hub.names import HUB
 from ..model import Model
-from ..network.devices import check_device, placement
-from ..network.interpreter import thread_count
-from ..network.network import Network
+from ..one_file.models import open_one_file
 from ..text.spellings import names_our_keywords
-from ..transcription.one_file import open_one_file
-from ..transcription.recognizer import SplitRecognizer
-from ..transcription.request import Recognizer
+from ..whisper.recognizer import SplitRecognizer
+from ..whisper.request import Recognizer
 from .names import Name, find_bundle, portable_name
 
 

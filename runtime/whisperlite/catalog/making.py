@@ -48,7 +48,7 @@ def cached_bundle(place: Path | str, name: str, device: str = "cpu") -> Path:
 def _export(checkpoint: Path | str, folder: Path, name: str, device: str) -> None:
     from tqdm import tqdm
 
-    from whisperlite_export.checkpoint import Checkpoint
+    from whisperlite_export.checkpoint.checkpoint import Checkpoint
     from whisperlite_export.options import ExportOptions
     from whisperlite_export.writer import write_bundle
 

@@ -19,8 +19,8 @@ from ..documents.sound import page_sound
 from ..errors import DataError, OptionError
 from ..model import Model
 from ..options import Options
+from ..pipeline.channels import combined
 from ..results import Segment, Transcript
-from ..transcription.channels import combined
 from ..writers import SUBTITLES, write
 from .arguments import add_fields, add_model, given_fields, standard_input
 from .batch import plan

@@ -18,15 +18,15 @@ from ..bundle.contents import read_metadata
 from ..bundle.manifest import MANIFEST_ENTRY
 from ..catalog import find_bundle
 from ..catalog.loading import load
+from ..engine.interpreter import thread_count
 from ..errors import OptionError
 from ..evaluation import Clip, Evaluation, comparison, evaluate, load_clips
 from ..evaluation.comparison import Candidate
 from ..evaluation.scoring import score
 from ..evaluation.tables import png
 from ..model import Model
-from ..network.interpreter import thread_count
+from ..one_file.models import open_one_file
 from ..options import Options
-from ..transcription.one_file import open_one_file
 from . import report
 from .arguments import add_data, add_fields, given_fields
 
@@ -108,7 +108,7 @@ def _report_one(
     results: dict[str, Evaluation] = {"model": only.evaluation}
     print(f"{only.name}, {only.bytes / 1e6:.1f} MB\n{only.evaluation}")
     if args.reference:
-        from whisperlite_export.reference import Reference
+        from whisperlite_export.verification.reference import Reference
 
         transcriber = Reference.of(bundle.manifest).transcriber(options)
         results["reference"] = score(transcriber, clips, options, sys.stderr.isatty())
@@ -132,8 +132,8 @@ def _vocabulary(file: Path, tokenizer: str | None, scratch: Path) -> Bundle:
         raise OptionError(f"{file} has no vocabulary; name its checkpoint with --tokenizer")
     if Path(tokenizer, MANIFEST).is_file():
         return open_bundle(tokenizer)
-    from whisperlite_export.checkpoint import Checkpoint
-    from whisperlite_export.description import describe, seal
+    from whisperlite_export.checkpoint.checkpoint import Checkpoint
+    from whisperlite_export.checkpoint.description import describe, seal
     from whisperlite_export.options import ExportOptions
 
     checkpoint = Checkpoint(tokenizer)

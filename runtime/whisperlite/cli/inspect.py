@@ -3,7 +3,7 @@
 import argparse
 
 from ..catalog import find_bundle
-from ..network.devices import DEVICES
+from ..engine.devices import DEVICES
 from .inspection import describe
 
 

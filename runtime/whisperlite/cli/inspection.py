@@ -10,11 +10,11 @@ from pathlib import Path
 from ..bundle import ENCODER, Bundle, open_bundle
 from ..bundle.contents import read_contents, read_metadata
 from ..bundle.manifest import MANIFEST_ENTRY
+from ..engine.devices import placement
+from ..engine.gpu import GpuFile
+from ..engine.interpreter import GraphFile
 from ..errors import BundleError
 from ..evaluation.tables import table
-from ..network.devices import placement
-from ..network.gpu import GpuFile
-from ..network.interpreter import GraphFile
 from .gpu_analyzer import gpu_objections
 
 

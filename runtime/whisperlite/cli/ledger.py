@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..network.turns import stop_if_set
+from ..engine.turns import stop_if_set
 
 NAME = ".whisperlite.jsonl"
 _CHUNK = 1 << 20

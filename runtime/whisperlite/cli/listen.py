@@ -22,9 +22,9 @@ import numpy as np
 from wcwidth import wcwidth
 
 from ..catalog.loading import load
+from ..engine.devices import DEVICES
 from ..errors import AudioError, OptionError, first_line
 from ..live.cues import LiveCues
-from ..network.devices import DEVICES
 from ..options import Options
 from ..results import Caption
 from ..writers import SUBTITLES

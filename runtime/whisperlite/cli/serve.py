@@ -13,8 +13,8 @@ import numpy as np
 
 from ..audio.samples import SAMPLE_RATE
 from ..catalog.loading import load
+from ..engine.devices import DEVICES
 from ..errors import OptionError
-from ..network.devices import DEVICES
 from ..options import Options
 from ..server.connections import address, is_public, listen
 from ..server.limits import Limits

@@ -19,12 +19,12 @@ from ..audio.sources import Audio, named_errors, quotable, rereadable
 from ..catalog.loading import load
 from ..commands import Commands
 from ..documents.sound import page_sound
+from ..engine.devices import DEVICES
+from ..engine.turns import stop_if_set
 from ..errors import AudioError, OptionError
 from ..model import Model
-from ..network.devices import DEVICES
-from ..network.turns import stop_if_set
 from ..options import Options
-from ..transcription.recognizer import SplitRecognizer
+from ..whisper.recognizer import SplitRecognizer
 from ..writers import SUBTITLES, Layout, Writer, write
 from . import report
 from .arguments import add_fields, add_model, given_fields, standard_input

@@ -4,7 +4,7 @@ import argparse
 
 from whisperlite_export import verify
 
-from ..network.devices import DEVICES
+from ..engine.devices import DEVICES
 from . import report
 
 

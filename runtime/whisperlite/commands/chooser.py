@@ -9,20 +9,20 @@ from itertools import islice
 from numbers import Real
 from weakref import WeakKeyDictionary
 
+from .. import thresholds
 from ..audio.reader import Audio
 from ..audio.reader import Reader as AudioReader
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..decoding.filters import Filters
+from ..engine.state import WindowState
 from ..errors import AudioError, OptionError
-from ..network.state import WindowState
 from ..options import Options, with_default_task
+from ..pipeline.recording import Recording
 from ..results import Alternative, Choice, Transcript
-from ..transcription import thresholds
-from ..transcription.prepare import prepare
-from ..transcription.recognizer import SplitRecognizer
-from ..transcription.recording import Recording
-from ..transcription.speech_map import SpeechMap, Stretch
-from ..transcription.timeline import Timeline
+from ..speech.prepare import prepare
+from ..speech.speech_map import SpeechMap, Stretch
+from ..speech.timeline import Timeline
+from ..whisper.recognizer import SplitRecognizer
 from .grammar import Grammar, Meaning
 from .keys import Vocabulary, spoken
 from .phrases import check_phrases, phrase_list

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..decoding.filters import Filters
 from ..decoding.scores import is_looping, logsumexp
-from ..network.state import Floats, WindowState
+from ..engine.state import Floats, WindowState
 from .reading import Reader, Reading
 
 _WIDTH = 4  # token sequences; a decoder call for four costs 1.5 times that for one

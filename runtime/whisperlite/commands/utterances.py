@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import thresholds as th
 from ..audio.samples import Resampler, Samples, mono_samples
-from ..transcription import thresholds as th
-from ..transcription.speech_map import FRAME, Stretch, to_samples
-from ..transcription.timeline import Timeline
+from ..speech.speech_map import FRAME, Stretch, to_samples
+from ..speech.timeline import Timeline
 
 _STEP = 4 * FRAME  # samples between checks for a pause
 

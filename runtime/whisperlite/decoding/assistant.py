@@ -10,9 +10,9 @@ import numpy as np
 
 from ..audio.samples import Samples
 from ..bundle import ENCODER, Bundle, Manifest, SpecialTokens
+from ..engine.network import Network
+from ..engine.state import WindowState
 from ..errors import OptionError
-from ..network.network import Network
-from ..network.state import WindowState
 from .drafts import Draft
 from .filters import Filters
 from .scores import logsumexp

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..network.state import Branch, Floats, WindowState
+from ..engine.state import Branch, Floats, WindowState
 
 _CONTEXT = 8  # tokens compared to find the place in a text
 _NEAR = 16  # a match of one token counts only this close to the expected place

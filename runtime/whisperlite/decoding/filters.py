@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..bundle import SpecialTokens
-from ..network.state import Floats
+from ..engine.state import Floats
 from .scores import logsumexp
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..network.state import Floats
+from ..engine.state import Floats
 from ..options import Options
 from ..results import Hypothesis
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..network.state import Floats, WindowState
+from ..engine.state import Floats, WindowState
 from ..options import Options
 from .filters import Filters
 from .rounds import DraftRounds

@@ -18,10 +18,10 @@ import numpy as np
 
 from ..audio.features import ROW_SAMPLES
 from ..audio.samples import Samples
-from ..network.encoder import EncodedAudio
-from ..network.graphs import TILE
-from ..network.network import Network
-from ..network.state import Branch, Floats, WindowState
+from ..engine.encoder import EncodedAudio
+from ..engine.graphs import TILE
+from ..engine.network import Network
+from ..engine.state import Branch, Floats, WindowState
 from .drafts import Draft
 from .filters import Filters, closes_segment
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..audio.reader import Reader
 from ..audio.samples import SAMPLE_RATE
 from ..audio.sources import Audio
-from ..network.turns import stop_if_set
+from ..engine.turns import stop_if_set
 from ..options import Options
 
 _BIT_RATE = 32000  # clear for speech, and 14 MB an hour

@@ -16,9 +16,9 @@ from ..catalog.loading import load
 from ..errors import OptionError
 from ..model import Model
 from ..options import Options
+from ..pipeline.recording import Recording
 from ..results import Transcript
-from ..transcription.recognizer import SplitRecognizer
-from ..transcription.recording import Recording
+from ..whisper.recognizer import SplitRecognizer
 from .clips import Clip
 from .tables import table
 

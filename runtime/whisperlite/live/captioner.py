@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from .. import thresholds as th
 from ..audio.features import ROW_SECONDS
 from ..audio.samples import SAMPLE_RATE
 from ..decoding.drafts import TextDraft
 from ..options import Options
 from ..results import Word
-from ..transcription import thresholds as th
-from ..transcription.loop import Opening, WindowLoop
-from ..transcription.recognizer import SplitRecognizer
-from ..transcription.request import Recognition
-from ..transcription.review import Accept
-from ..transcription.speech_map import Stretch, to_samples
-from ..transcription.writing import Piece, write_segments
+from ..speech.speech_map import Stretch, to_samples
+from ..whisper.loop import Opening, WindowLoop
+from ..whisper.recognizer import SplitRecognizer
+from ..whisper.request import Recognition
+from ..whisper.review import Accept
+from ..whisper.writing import Piece, write_segments
 from .settling import Schedule, count_stable, place_to_trim
 
 TICK = to_samples(th.TICK)

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from .. import thresholds as th
 from ..results import Word
-from ..transcription import thresholds as th
-from ..transcription.alignment import TimedWord
-from ..transcription.speech_map import Stretch
+from ..speech.speech_map import Stretch
+from ..whisper.word_times import TimedWord
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..audio.samples import SAMPLE_RATE, Resampler, Samples, mono_samples
+from ..engine.cacheless import NO_ATTENTION
 from ..errors import OptionError
-from ..network.cacheless import NO_ATTENTION
 from ..options import Options, with_default_task
 from ..results import Caption, Word
-from ..transcription.recognizer import SplitRecognizer
-from ..transcription.request import Recognizer
+from ..whisper.recognizer import SplitRecognizer
+from ..whisper.request import Recognizer
 from .captioner import TICK, Captioner
 
 

@@ -12,7 +12,7 @@ from enum import IntEnum
 from functools import partial
 from typing import TypeVar
 
-from ..network.turns import Yielding
+from ..engine.turns import Yielding
 
 T = TypeVar("T")
 

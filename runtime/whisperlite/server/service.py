@@ -13,12 +13,12 @@ from typing import IO, Any, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from ..commands import Commands
+from ..engine.turns import before_call
 from ..errors import AudioError, OptionError
 from ..live.stream import Stream
 from ..model import Model
-from ..network.turns import before_call
 from ..results import Caption, Choice, Transcript
-from ..transcription.recognizer import SplitRecognizer
+from ..whisper.recognizer import SplitRecognizer
 from .length import decoded_seconds, packet_seconds
 from .limits import Limits, RefusalError
 from .scheduler import Job, Lane, Scheduler, in_thread

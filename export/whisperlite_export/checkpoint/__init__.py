@@ -1,0 +1,1 @@
+"""Reading a checkpoint, one weight at a time, and describing it."""

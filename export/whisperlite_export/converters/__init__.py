@@ -1,0 +1,1 @@
+"""The exports that go through other converters."""

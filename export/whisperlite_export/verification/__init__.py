@@ -1,0 +1,1 @@
+"""TensorFlow Whisper, and the comparison of a bundle with it."""

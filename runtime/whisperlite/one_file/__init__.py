@@ -1,0 +1,1 @@
+"""The backend for one-file models, which hold their own decoding loop."""

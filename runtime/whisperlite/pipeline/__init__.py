@@ -1,0 +1,1 @@
+"""A recording or its channels, from samples to segments, through any backend."""

@@ -1,1 +1,0 @@
-"""From audio of any length to windows, segments and words."""

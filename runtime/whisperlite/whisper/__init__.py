@@ -1,0 +1,1 @@
+"""The backend for split bundles: search, review, retries and word times."""

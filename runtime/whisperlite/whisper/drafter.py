@@ -1,0 +1,66 @@
+"""Choosing the draft for each attempt at a window."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..decoding.account import DraftAccount
+from ..decoding.assistant import Assistant, AssistantDraft
+from ..decoding.drafts import Draft, TextDraft
+from ..decoding.rounds import DraftRounds
+from ..decoding.search import Search
+from ..decoding.self_draft import SelfDraft, starting_rows
+from ..engine.network import Network
+from .request import Request
+
+
+class Drafter:
+    """Prefers text that is already there, then an assistant, then the model itself.
+
+    It keeps an account for each, and passes over one that does not pay.
+    """
+
+    def __init__(self, network: Network, assistant: Assistant | None) -> None:
+        self.assistant = assistant
+        self._network = network
+        kinds: list[type[Draft]] = [TextDraft, AssistantDraft, SelfDraft]
+        self._accounts = {kind: DraftAccount() for kind in kinds}
+
+    def earn(self, seconds: float) -> None:
+        for account in self._accounts.values():
+            account.earn(seconds)
+
+    def rounds(
+        self, request: Request, search: Search, earlier: Sequence[int] | None
+    ) -> DraftRounds | None:
+        """`earlier` holds the tokens of the attempt that this one retries."""
+        length = request.options.draft_length
+        if length == 0:
+            return None
+        for draft in self._candidates(request, search, earlier):
+            if length is not None:
+                return DraftRounds(draft, length, request.tally)
+            if (account := self._accounts[type(draft)]).admit():
+                return DraftRounds(draft, account, request.tally)
+        return None
+
+    def _candidates(
+        self, request: Request, search: Search, earlier: Sequence[int] | None
+    ) -> list[Draft]:
+        manifest, samples = self._network.manifest, request.samples
+        if earlier is not None:
+            return [TextDraft([*request.prefix, *earlier], manifest.tokens.eot)]
+        if request.draft:
+            return [request.draft]
+        drafts: list[Draft] = []
+        audio = search.state.audio
+        adaptive = request.options.draft_length is None
+        if assistant := self.assistant:
+            prompt, timestamps = search.prompt, request.timestamps
+            drafts.append(
+                AssistantDraft(assistant, search.state, samples, prompt, timestamps, adaptive)
+            )
+        if manifest.audio_bias == "per-token" and (rows := starting_rows(samples, audio)):
+            stem = manifest.tokens.start(request.language or "en", request.options.task, True)
+            drafts.append(SelfDraft(self._network, audio, stem, rows, adaptive))
+        return drafts

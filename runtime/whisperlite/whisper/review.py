@@ -1,0 +1,207 @@
+"""What to do with a decoded window: a pure function of its results and the speech map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from .. import thresholds as th
+from ..speech.speech_map import SpeechMap, Stretch, to_samples
+from .presence import Opinion
+from .spans import Span, cut_between_words
+
+
+class LanguageGuess(NamedTuple):
+    """The likeliest language of one part of a window."""
+
+    time: Stretch
+    language: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Text:
+    """What review needs to know of a window's text.
+
+    `is_silence` is Whisper's own verdict, from its no-speech and log-probability thresholds.
+    `open_from` is where its last whole segment ends, if the model left another one open.
+    """
+
+    spans: Sequence[Span]
+    avg_logprob: float = 0.0
+    compression_ratio: float = 1.0
+    ending: Literal["finished", "looped", "capped"] = "finished"
+    is_silence: bool = False
+    open_from: int | None = None
+
+    @property
+    def is_repetitive(self) -> bool:
+        return self.ending == "looped" or self.compression_ratio > th.MOST_COMPRESSION
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.is_repetitive or self.avg_logprob < th.LEAST_LOGPROB
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """What is known of a window so far. Review may end the work before there is any `text`.
+
+    `opinion` is there only where the model was asked whether it hears speech. Without `screens`,
+    text is not refused for lack of a voice.
+    """
+
+    window: Stretch
+    text: Text | None = None
+    opinion: Opinion | None = None
+    languages: Sequence[LanguageGuess] = ()
+    screens: bool = True
+    may_split: bool = True
+
+
+@dataclass(frozen=True)
+class Accept:
+    """Keep `spans`. Each of `retry` is speech that they do not cover, to be decoded by itself.
+
+    `missed` is such speech with no pause on either side. Cut out, it would be a fragment.
+    """
+
+    spans: Sequence[Span] = ()
+    retry: Sequence[Stretch] = ()
+    missed: Sequence[Stretch] = ()
+
+
+@dataclass(frozen=True)
+class Split:
+    """Keep nothing, and decode each side of the sample `at` by itself."""
+
+    at: int
+    reason: Literal["languages", "failed text"]
+
+
+@dataclass(frozen=True)
+class Skip:
+    """Keep nothing. `missed` is speech that the user is warned of."""
+
+    reason: Literal["not speech", "no text"]
+    missed: Sequence[Stretch] = ()
+
+
+Verdict = Accept | Split | Skip
+
+
+def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
+    """Return what to do with the window. Before there is text, `Accept` means to decode it."""
+    window, text = decoded.window, decoded.text
+    evidence = _evidence(window, speech)
+    is_sound = _is_not_speech(decoded, evidence)
+    is_empty = text is not None and (text.is_silence or not text.spans)
+    if decoded.may_split and evidence >= _Evidence.SOME:
+        if not is_sound and (at := _change_of_language(decoded.languages, speech)):
+            return Split(at, "languages")
+        has_failed = is_empty or (text is not None and text.is_doubtful)
+        if has_failed and (at := _split_point(window, speech)):
+            return Split(at, "failed text")
+        if text and text.ending == "looped" and window.seconds <= th.WORTH_SPLITTING:
+            return Accept(retry=[window])
+    if is_sound or is_empty:
+        is_surely_sound = decoded.opinion is not None and decoded.opinion.is_surely_sound
+        is_explained = evidence is _Evidence.NONE or (
+            evidence is _Evidence.SOME and is_surely_sound
+        )
+        missed = [] if is_explained else voices_to_report(speech, window)
+        return Skip("not speech" if is_sound else "no text", missed)
+    return _cover(decoded, text, speech) if text else Accept()
+
+
+def voices_to_report(speech: SpeechMap, within: Stretch) -> list[Stretch]:
+    """Return the voices that are long enough for a user to go and listen to."""
+    return [voice for voice in speech.voices(within) if speech.voiced_seconds(voice) >= th.LOST]
+
+
+class _Evidence(IntEnum):
+    """How much the detector has for speech in a window."""
+
+    NONE = auto()  # or only blips in a long sound as loud as they are, which is how it hears music
+    SOME = auto()
+    CLEAR = auto()  # a phrase, or a shorter voice that is clear nearly throughout
+
+
+def _evidence(window: Stretch, speech: SpeechMap) -> _Evidence:
+    least = max(th.SYLLABLE, th.CLEAR_SHARE * speech.voiced_seconds(window))
+    if speech.phrases(window) or speech.clear_seconds(window) >= least:
+        return _Evidence.CLEAR
+    if speech.voice_probability(window) < th.POSSIBLE:
+        return _Evidence.NONE
+    level = max(map(speech.loudness, speech.voices(window)), default=speech.loudness(window))
+    is_music = window.seconds > th.WORTH_SPLITTING and speech.is_long_sound(
+        window, level / th.STEADY
+    )
+    return _Evidence.NONE if is_music else _Evidence.SOME
+
+
+def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
+    """The less the detector hears, the more is asked of the model."""
+    opinion, text = decoded.opinion, decoded.text
+    if not (opinion and decoded.screens):
+        return False
+    is_doubtful = bool(text and text.is_doubtful)
+    if evidence is _Evidence.CLEAR:
+        return opinion.is_surely_sound and is_doubtful
+    if evidence is _Evidence.NONE:
+        return opinion.describes or is_doubtful
+    if opinion.describes:
+        return opinion.is_surely_sound or is_doubtful or not opinion.knows_the_language
+    return bool(text and text.is_repetitive)
+
+
+def _change_of_language(guesses: Sequence[LanguageGuess], speech: SpeechMap) -> int | None:
+    sure = [guess for guess in guesses if guess.probability >= th.SWITCH]
+    for before, after in pairwise(sure):
+        if before.language != after.language:
+            return speech.best_cut(Stretch(before.time.end, after.time.start))
+    return None
+
+
+def _split_point(window: Stretch, speech: SpeechMap) -> int | None:
+    """Return a place between two voices, unless the window is a single short utterance."""
+    voices = speech.voices(window)
+    if window.seconds <= th.WORTH_SPLITTING or len(voices) < 2:
+        return None
+    return speech.best_cut(Stretch(voices[0].end, voices[-1].start))
+
+
+def _cover(decoded: Decoded, text: Text, speech: SpeechMap) -> Accept:
+    """Keep the text that lies on a voice, and find the voices that have no text."""
+    window, spans = decoded.window, list(text.spans)
+    unvoiced: list[Stretch] = []
+    if decoded.screens and speech.voices(window):
+        reaches = [span.spoken.widened(th.MARGIN).within(window) for span in spans]
+        is_voiced = [speech.voice_probability(reach) >= th.POSSIBLE for reach in reaches]
+        unvoiced = [reach for reach, voiced in zip(reaches, is_voiced, strict=True) if not voiced]
+        spans = [span for span, voiced in zip(spans, is_voiced, strict=True) if voiced]
+    if text.ending == "capped":
+        return Accept(spans)
+    retry, missed = [], []
+    for gap in window.without(time for span in spans for time in span.times):
+        lost = [voice for voice in speech.voices(gap) if _is_lost(voice, gap, window, speech)]
+        # Text without a voice is either song or invented. The model is asked about it alone.
+        lost += [s.within(gap) for s in unvoiced if speech.has_sound(s.within(gap))]
+        is_inside_speech = gap.widened(-th.WORD_REACH).without(lost) == []
+        if lost and is_inside_speech and window.start < gap.start and gap.end < window.end:
+            missed += lost
+        elif lost:
+            whole = Stretch(min(s.start for s in lost), max(s.end for s in lost))
+            retry.append(whole.widened(th.MARGIN).within(gap))
+    return Accept(cut_between_words(spans, retry), retry, missed)
+
+
+def _is_lost(voice: Stretch, gap: Stretch, window: Stretch, speech: SpeechMap) -> bool:
+    """A voice that touches a word may be the rest of it, or an "um", so it must be longer."""
+    reach = to_samples(th.WORD_REACH)
+    follows_word = gap.start > window.start and voice.start - gap.start < reach
+    precedes_word = gap.end < window.end and gap.end - voice.end < reach
+    return speech.clear_seconds(voice) >= (th.RUNS_ON if follows_word or precedes_word else th.LOST)

@@ -1,0 +1,103 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import whisperlite
+from checkpoints import TinyCopy
+from support import TRAIN, WEATHER, WEATHER_TEXT, run, speech, wer
+from whisperlite import BundleError, OptionError
+from whisperlite.bundle import open_bundle
+from whisperlite.engine.gpu import explain_failure
+from whisperlite.engine.network import Network
+
+REFUSAL = """INFO: [delegate_webgpu.cc:363] Created a WebGPU environment.
+ERROR: Following operations are not supported by GPU delegate:
+TOPK_V2: Not supported op TOPK_V2
+12 operations will run on the GPU, and the remaining 1 operations will run on the CPU."""
+NO_DRIVER = """Warning: Couldn't load Vulkan: libvulkan.so.1: cannot open shared object file
+ERROR: [delegate_webgpu.cc:359] Failed to initialize WebGPU: INTERNAL: No adapters found"""
+NO_MEMORY = "E0000 00:00:1.8 14 delegate_kernel.cc:73] Out of device memory"
+COMPARE_DEVICES = """
+import sys, whisperlite
+from whisperlite.bundle import open_bundle
+from whisperlite.engine.network import Network
+
+bundle, samples = open_bundle(sys.argv[1]), whisperlite.read_audio(sys.argv[2])[:16000]
+cpu, gpu = (Network(bundle, 1, device=d).encoder(samples, True).hidden for d in ("cpu", "gpu"))
+print((gpu - cpu).std() / cpu.std())
+"""
+
+
+@pytest.fixture
+def on_lavapipe():
+    """The environment of a process whose GPU is Mesa's software Vulkan."""
+    if not (prefix := os.environ.get("WHISPERLITE_LAVAPIPE")):
+        pytest.skip("needs WHISPERLITE_LAVAPIPE: see docs/gpu.md")
+    (driver,) = Path(prefix, "share/vulkan/icd.d").glob("lvp_icd*.json")
+    return os.environ | {"VK_ICD_FILENAMES": str(driver), "LD_LIBRARY_PATH": f"{prefix}/lib"}
+
+
+@pytest.mark.parametrize(
+    ("log", "kind", "cause"),
+    [
+        (REFUSAL, BundleError, "(TOPK_V2: Not supported op TOPK_V2)"),
+        (NO_DRIVER, OptionError, "no usable GPU (Couldn't load Vulkan"),
+        (NO_MEMORY, BundleError, "(Out of device memory)"),
+    ],
+)
+def test_a_failure_to_compile_names_its_cause(log, kind, cause):
+    error = explain_failure(Path("encoder.tflite"), log)
+    assert isinstance(error, kind)
+    assert cause in str(error)
+
+
+@pytest.mark.parametrize(("device", "remedy"), [("gpu", "--device gpu"), ("cuda", "cpu or gpu")])
+def test_a_device_that_cannot_be_used_is_refused(bundle, device, remedy):
+    with pytest.raises(OptionError, match=remedy):
+        Network(open_bundle(bundle()), 1, device=device)
+
+
+def test_a_gpu_bundle_also_runs_on_the_cpu_in_its_smallest_window(bundle):
+    transcript = whisperlite.load(bundle(device="gpu")).transcribe(WEATHER)
+    assert wer(WEATHER_TEXT, transcript.text) < 0.1
+    assert transcript.windows[0].audio_rows < 700
+
+
+def test_the_windows_share_their_weights_in_the_file(bundle):
+    sizes = [(b / "encoder.tflite").stat().st_size for b in (bundle(device="gpu"), bundle())]
+    assert sizes[0] < 1.5 * sizes[1]
+
+
+@pytest.mark.slow
+def test_with_no_gpu_nothing_falls_back(bundle):
+    nothing = os.environ | {"VK_ICD_FILENAMES": os.devnull}
+    command = "transcribe", WEATHER, "--model", bundle(device="gpu"), "--device", "gpu"
+    status, output, log = run(*command, env=nothing)
+    assert (status, output, log.count("\n")) == (1, "", 1)
+    assert "no usable GPU" in log
+
+
+@pytest.mark.slow
+def test_the_gpu_gives_the_cpus_words(bundle, model, on_lavapipe):
+    clip = speech("librispeech/dev-clean_1272-128104-0000.flac")
+    command = "transcribe", clip, "--model", bundle(device="gpu"), "--device", "gpu"
+    status, output, log = run(*command, env=on_lavapipe)
+    assert (status, wer(model.transcribe(clip).text, output)) == (0, 0)
+    assert log.count("\n") == 1
+    assert "software" in log
+
+
+@pytest.mark.slow
+def test_activations_whose_squares_overflow_half_precision_do_no_harm(
+    bundle, tmp_path, on_lavapipe
+):
+    copy = TinyCopy()
+    copy.weights["model.encoder.layers.3.fc2.weight"] *= np.float32(100)
+    folder = bundle(copy.save(tmp_path), device="gpu", seconds=1)
+    command = [sys.executable, "-c", COMPARE_DEVICES, folder, TRAIN]
+    done = subprocess.run(command, capture_output=True, check=True, env=on_lavapipe)
+    assert float(done.stdout) < 0.15
