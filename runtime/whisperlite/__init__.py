@@ -27,7 +27,7 @@ from .results import (
 )
 from .writers import render
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "Alternative",
