@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from itertools import islice
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
@@ -20,8 +22,11 @@ from .text.times import parse_time
 
 T = TypeVar("T")
 
+MOST_HOTWORDS, LONGEST_HOTWORD = 20_000, 200  # terms, and characters in one
+
 _PLAIN_TOKENS = 224  # openai/whisper's limit for one window
 _LATEST = 10**7  # seconds: four months
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Unchosen(str):
@@ -125,6 +130,7 @@ class Options:
     )
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "hotwords", _hotwords(self.hotwords))
         check_fields(self)
         if self.language is not None:
             object.__setattr__(self, "language", language_code(self.language))
@@ -140,6 +146,22 @@ class Options:
     def temperatures(self) -> tuple[float, ...]:
         value = self.temperature
         return tuple(map(float, value if isinstance(value, Sequence) else [value]))
+
+
+def _hotwords(given: Any) -> tuple[Any, ...]:
+    """The terms of a list, or of a text with commas. Past the limits, no more of it is read."""
+    if isinstance(given, str):
+        given = given.split(",", MOST_HOTWORDS)
+    terms = tuple(islice(given, MOST_HOTWORDS + 1)) if isinstance(given, Iterable) else (given,)
+    if len(terms) > MOST_HOTWORDS:
+        raise OptionError(f"there are too many hotwords; give at most {MOST_HOTWORDS} terms")
+    for term in terms:
+        if isinstance(term, str) and len(term) > LONGEST_HOTWORD:
+            raise OptionError(
+                f"the hotword {term[:40]!r}... is over {LONGEST_HOTWORD} characters; give each "
+                "term by itself"
+            )
+    return terms
 
 
 def options_from(keywords: dict[str, Any]) -> Options:
@@ -199,5 +221,5 @@ def _check(
     if kind in (int, float) and not low <= value <= high:
         limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"
         raise OptionError(f"{name} is {value}; give a number {limits}")
-    if kind is str and any("\ud800" <= character <= "\udfff" for character in value):
+    if kind is str and _SURROGATE.search(value):
         raise OptionError(f"{name} holds bytes that are not text; give it as UTF-8")
