@@ -114,4 +114,4 @@ def test_the_command_reads_a_list_as_editors_save_it(bundle, tmp_path):
     assert (first["file"], list(first["probabilities"])) == (str(LIGHTS), [SAID, "stop"])
     assert second["text"] is None
     file.write_text(SAID, encoding="utf-16")
-    assert "not UTF-8" in run(*command)[2]
+    assert run(*command)[:2] == (0, f"{SAID}\n\n")

@@ -52,7 +52,7 @@ def test_metadata_as_spreadsheets_save_it(folder, name, content):
     ("content", "cause"),
     [
         (b"file_name,text\na.mp3,Caf\xe9\n", "UTF-8"),
-        ("file_name,text\n".encode("utf-16"), "UTF-8"),
+        ("file_name,text\n".encode("utf-16-le"), "UTF-8"),
         (b"name,text\na.mp3,x\n", "no file_name or path column"),
         (b"file_name,text\nb.mp3,x\n", "line 2 names 'b.mp3'"),
         (b"file_name,text\na.mp3,one, two\n", "line 2.*quotes"),

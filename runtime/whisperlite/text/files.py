@@ -6,8 +6,11 @@ from ..errors import DataError
 
 
 def read_text(path: Path) -> str:
+    """Return the file as UTF-8, or as the UTF-16 that its byte-order mark names."""
+    import webencodings
+
     try:
-        text = path.read_bytes().decode("utf-8-sig")
+        text: str = webencodings.decode(path.read_bytes(), "utf-8", "strict")[0]
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
