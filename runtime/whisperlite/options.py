@@ -16,6 +16,7 @@ from typing import Any, Literal, TypeVar, cast
 from .audio.samples import HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE
 from .errors import OptionError
 from .results import Segment
+from .speakers.names import checked_names
 from .text.languages import language_code
 from .text.spellings import check_keywords
 from .text.times import parse_time
@@ -110,6 +111,16 @@ class Options:
         "is the default, without its warning of different voices", int, low=1,
         words=("mix", "separate"),
     )  # fmt: skip
+    speakers: Literal["auto"] | int | None = option(
+        None, "label each segment with who spoke, by voice: auto, or how many people speak", int,
+        low=1, high=100, words=("auto",),
+    )  # fmt: skip
+    speaker_model: str | os.PathLike[str] | None = option(
+        None, "an ONNX voice embedding model to use in place of CAM++", Path, metavar="FILE"
+    )
+    speaker_names: Sequence[str] = option(
+        (), "the speakers' names, in the order in which they first speak", str, many=True
+    )
     start: float | str = option(
         0.0, "seconds into the audio at which to begin", float, low=0, high=_LATEST, is_time=True
     )
@@ -141,6 +152,11 @@ class Options:
             raise OptionError(f"end is {self.end:g} s; give a time after start, {self.start:g} s")
         if self.n_best > self.beam_size:
             raise OptionError(f"n_best is {self.n_best}; raise beam_size to at least that")
+        object.__setattr__(self, "speaker_names", checked_names(self.speaker_names))
+        if self.channels == "separate" and self.speakers:
+            raise OptionError("separate channels are the speakers already; leave speakers out")
+        if self.speaker_names and not self.speakers and self.channels != "separate":
+            object.__setattr__(self, "speakers", "auto")
 
     @property
     def temperatures(self) -> tuple[float, ...]:

@@ -33,7 +33,8 @@ class Segment:
     """A stretch of text with its times.
 
     `tokens` include timestamps. `scores` is None for one-file models, which give none. `language`
-    is the one that is spoken in it. `speaker` is the channel's number, if channels are kept apart.
+    is the one that is spoken in it. `speaker` is a name or a number from "1", if voices or channels
+    are told apart.
     """
 
     start: float

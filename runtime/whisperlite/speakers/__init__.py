@@ -1,0 +1,1 @@
+"""Who spoke when: turns found by voice, and segments labelled with them."""
