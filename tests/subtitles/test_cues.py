@@ -123,6 +123,13 @@ def test_no_line_ends_with_an_article(language, text, articles):
         assert max(map(len, found)) <= width
 
 
+def test_a_title_stays_with_its_name():
+    said = "Margaret, said Mr. Hale, I watched your face when Prof. Thornton came in."
+    transcript = spoken([(" " + word, 0.3, 0) for word in said.split()], 3)
+    for width in range(14, 43):
+        assert not [line for line in lines(transcript, width) if line.endswith(("Mr.", "Prof."))]
+
+
 def test_a_dash_stays_with_the_turn_that_it_opens():
     transcript = spoken(
         [(" " + word, 0.3, 0) for word in ["-", "Are", "you", "there?", "-", "Yes", "I", "am."]]

@@ -12,10 +12,10 @@ from ..audio.reader import Audio, Reader
 from ..engine.cacheless import NO_ATTENTION
 from ..errors import DataError, OptionError
 from ..options import Options
-from ..pipeline.recording import joined_text
 from ..pipeline.windows import Windows
 from ..results import Transcript, Word
 from ..speech.speech_map import Stretch
+from ..text.sentences import join_texts
 from ..text.times import format_time
 from ..whisper.history import History
 from ..whisper.recognizer import SplitRecognizer
@@ -73,7 +73,7 @@ class _Aligner:
             for segment in segments:
                 on_segment(segment)
         return Transcript(
-            joined_text(segments, "transcribe"), history.first_language, history.language_probs,
+            join_texts(s.text for s in segments), history.first_language, history.language_probs,
             round(reader.seconds, 6), segments, (), not reader.damage, tuple(history.warnings),
         )  # fmt: skip
 

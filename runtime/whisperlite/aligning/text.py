@@ -10,10 +10,10 @@ from itertools import groupby, pairwise
 from ..errors import OptionError
 from ..results import Segment, Word
 from ..text.languages import UNSPACED
+from ..text.sentences import ends_sentence
 from ..text.tokenizer import Tokenizer
 
 _LONG_LINE = 100  # characters, beyond which a line is a paragraph and has a segment a sentence
-_SENTENCE_END = re.compile(r"[.!?…。！？][\"'”’»」』)\]]*$")
 _LONGEST_SENTENCE = 40  # words, for text without punctuation
 
 
@@ -78,13 +78,8 @@ def _sentences(given: Sequence[GivenWord], line: list[int]) -> Iterator[list[int
     is_long, sentence = sum(len(given[index].text) for index in line) > _LONG_LINE, []
     for index in line:
         sentence.append(index)
-        if is_long and (_ends_sentence(given[index].text) or len(sentence) == _LONGEST_SENTENCE):
+        if is_long and (ends_sentence(given[index].text) or len(sentence) == _LONGEST_SENTENCE):
             yield sentence
             sentence = []
     if sentence:
         yield sentence
-
-
-def _ends_sentence(word: str) -> bool:
-    is_abbreviation = re.fullmatch(r" ([A-Z][a-z]{0,2}\.|(\w\.){2,})", word)  # Mr., J., e.g.
-    return bool(_SENTENCE_END.search(word)) and not is_abbreviation

@@ -12,8 +12,9 @@ from urllib.parse import quote
 from ..results import Segment, Transcript, Word
 from ..subtitles.units import one_line
 from ..text.direction import is_right_to_left
+from ..text.sentences import separator
 from ..text.times import format_time
-from .paragraphs import Paragraph, Paragraphs, running_text, separator, speaker_name
+from .paragraphs import Paragraph, Paragraphs, running_text, speaker_name
 
 _DOUBTFUL = 0.5  # in a trial on a meeting, nearly every wrong word had a lower probability
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from ..results import Segment
-from ..subtitles.units import ends_sentence, one_line
-from ..text.languages import UNSPACED
+from ..subtitles.units import one_line
+from ..text.sentences import ends_sentence, join_texts
 
 _BREATH = 1.0  # seconds of pause after a sentence that end a paragraph
 _SILENCE = 2.5  # seconds of pause that end one even inside a sentence
 _LONG = 60.0  # seconds after which the next sentence's end does, so that times stay in reach
 _LONGEST = 180.0  # seconds after which any segment's end does, for text with no punctuation
-_UNSPACED = re.compile(f"[{UNSPACED}\u3000-\u303f\uff01-\uff1f]")  # with their punctuation
 
 Paragraph = list[Segment]
 
@@ -40,23 +38,15 @@ def _opens_another(paragraph: Paragraph, segment: Segment) -> bool:
     if segment.speaker != last.speaker:
         return True
     pause, length = segment.start - last.end, last.end - paragraph[0].start
-    if ends_sentence(last.text.rstrip()):
+    if ends_sentence(last.text):
         return pause >= _BREATH or length >= _LONG
     return pause >= _SILENCE or length >= _LONGEST
 
 
-def separator(before: str, after: str) -> str:
-    """A space, or nothing where one text follows the other in a script without spaces."""
-    return "" if not before or (_UNSPACED.match(before[-1]) and _UNSPACED.match(after)) else " "
-
-
 def running_text(segments: Iterable[Segment]) -> str:
     """The segments' text on one line."""
-    parts = [""]
     lines = (line for segment in segments for line in segment.text.splitlines())
-    for text in filter(None, map(one_line, lines)):
-        parts.append(separator(parts[-1], text) + text)
-    return "".join(parts)
+    return join_texts(filter(None, map(one_line, lines)))
 
 
 def speaker_name(speaker: str) -> str:

@@ -7,11 +7,11 @@ from wcwidth import wcswidth
 from ..results import Caption, Segment, Word
 from ..subtitles.cues import Cutter
 from ..subtitles.markup import srt_block, vtt_block
+from ..text.sentences import ends_sentence
 
 _WIDTH, _LINES = 42, 2  # the usual limits for broadcast subtitles
 _LONGEST = 7.0  # seconds, likewise
-_SENTENCE_ENDS = tuple(".!?…。！？")
-_SHORTEST_SENTENCE = 3  # words, so that "Mr." is no cue
+_SHORTEST_SENTENCE = 3  # words, as a shorter cue would only flash by
 
 
 class LiveCues:
@@ -30,7 +30,7 @@ class LiveCues:
             if self._words and not self._has_room(word):
                 text += self._take(caption.language)
             self._words.append(word)
-            if word.text.endswith(_SENTENCE_ENDS) and len(self._words) >= _SHORTEST_SENTENCE:
+            if ends_sentence(word.text) and len(self._words) >= _SHORTEST_SENTENCE:
                 text += self._take(caption.language)
         return text + (self._take(caption.language) if caption.final and self._words else "")
 

@@ -11,7 +11,7 @@ from ..audio.reader import Audio, Reader
 from ..audio.samples import Samples
 from ..options import Options, effective
 from ..results import Segment, Transcript, Window
-from ..text.languages import WITHOUT_SPACES
+from ..text.sentences import join_texts
 from ..whisper.loop import Outcome, WindowLoop
 from ..whisper.recognizer import SplitRecognizer
 from ..whisper.request import Recognizer
@@ -70,7 +70,7 @@ class Recording:
         history = self.history
         segments = tuple(segment for _, some in found for segment in some)
         return Transcript(
-            text=joined_text(segments, self._options.task),
+            text=join_texts(segment.text for segment in segments),
             language=history.first_language,
             language_probs=history.language_probs,
             duration=round(self._reader.seconds, 6),
@@ -80,13 +80,3 @@ class Recording:
             warnings=tuple(history.warnings),
             missed=tuple(self._missed),
         )
-
-
-def joined_text(segments: tuple[Segment, ...], task: str) -> str:
-    """Return the segments' text, with a space between two unless neither's language has any."""
-    parts, was_spaced = [], False
-    for segment in segments:
-        is_spaced = task == "translate" or segment.language not in WITHOUT_SPACES
-        parts.append(" " * (is_spaced or was_spaced) + segment.text)
-        was_spaced = is_spaced
-    return "".join(parts).lstrip()

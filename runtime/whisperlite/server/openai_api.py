@@ -20,7 +20,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..results import Segment, Transcript
-from ..text.languages import opens_unspaced
+from ..text.sentences import separator
 from ..writers import render
 from .http_guard import HEALTH, Access, Guard, refusal
 from .limits import RefusalError, as_refusal
@@ -132,8 +132,7 @@ class _Audio:
 
         async def relay() -> None:
             while segment := await segments.get():
-                space = " " * (bool(deltas) and not opens_unspaced(segment.text))
-                deltas.append(space + segment.text)
+                deltas.append(separator("".join(deltas), segment.text) + segment.text)
                 delta = {"type": "transcript.text.delta", "delta": deltas[-1]}
                 await events.emit(delta | self._logprobs([segment], form))
 

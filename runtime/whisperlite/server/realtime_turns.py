@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..results import Caption, Word
-from ..text.languages import opens_unspaced
+from ..text.sentences import separator
 from .openai_forms import token_logprob
 from .realtime_forms import Settings
 
@@ -76,8 +76,8 @@ class Turns:
         if not caption.stable.strip():
             return
         delta = caption.stable if item.text else caption.stable.lstrip()
-        if item.text and offset != item.offset and not opens_unspaced(delta):
-            delta = " " + delta.lstrip()  # a new stream's first text has no space before it
+        if offset != item.offset:  # a new stream's first text has no space before it
+            delta = separator(item.text, delta.lstrip()) + delta.lstrip()
         item.offset = offset
         item.text += delta
         item.words += caption.words

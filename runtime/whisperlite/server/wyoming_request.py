@@ -14,7 +14,7 @@ from wyoming.event import Event
 
 from ..commands import Commands
 from ..results import Choice, Segment
-from ..text.languages import opens_unspaced
+from ..text.sentences import separator
 from .limits import RefusalError
 from .scheduler import Lane
 from .service import LIVE_STEP_SECONDS, SHORT_SECONDS, Service
@@ -124,7 +124,7 @@ class Request:
 
         def show(segment: Segment) -> None:
             nonlocal text
-            text += " " * (bool(text) and not opens_unspaced(segment.text)) + segment.text
+            text += separator(text, segment.text) + segment.text
             loop.call_soon_threadsafe(self._show, text)
 
         previews = self._is_streamed and self._shown is None  # else the text would shrink

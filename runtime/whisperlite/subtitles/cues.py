@@ -90,7 +90,8 @@ class _Turn:
 
     def add(self, segment: Segment) -> list[Cue]:
         self._language = segment.language
-        self._units = joined([*self._units, *units_of(segment)], self._width, segment.language)
+        new = units_of(segment, "".join(unit.text for unit in self._units))
+        self._units = joined([*self._units, *new], self._width, segment.language)
         return self._take(self._best_ends()[:-_HELD_BACK])
 
     def finish(self) -> list[Cue]:

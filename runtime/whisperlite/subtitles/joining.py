@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from ..text.languages import UNSPACED
+from ..text.sentences import ends_sentence, ends_with_title
 from .timing import LONGEST, SILENCE
-from .units import Unit, ends_sentence
+from .units import Unit
 
 _ARTICLES = {
     "ca": "el la els les un una uns unes",
@@ -67,7 +68,8 @@ def joined(units: Sequence[Unit], width: int, language: str | None) -> list[Unit
         last_word = before.text.split()[-1].lstrip("\"'“‘(¿¡-").lower()
         opens_turn = last_word == "" or last_word in _DASHES
         opens_turn &= len(earlier) == 1 or ends_sentence(earlier[-2].text)
-        belongs = last_word in articles or opens_turn or _matches(_ONE_PHRASE, before, after)
+        leads = last_word in articles or opens_turn or ends_with_title(before.text)
+        belongs = leads or _matches(_ONE_PHRASE, before, after)
         return belongs and before.width + after.space + after.width <= width
 
     words = _join(units, lambda earlier, after: _matches(_ONE_WORD, earlier[-1], after))

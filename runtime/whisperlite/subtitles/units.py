@@ -6,11 +6,11 @@ import re
 from typing import NamedTuple
 
 from ..results import Segment
-from ..text.languages import UNSPACED, opens_unspaced
+from ..text.languages import UNSPACED
+from ..text.sentences import ends_sentence, separator
 
 # A line may break at a space, or between the characters of a script that has none.
 _UNIT = re.compile(rf" ?\S[^\s{UNSPACED}]*")
-_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)[.!?…。！？؟।][\"'”’»)\]」』]*$")
 _CLAUSE_END = re.compile(r"[,;:—–，、；：،؛][\"'”’»)\]」』]*$")
 
 _PAUSE = 300  # milliseconds between words that a listener hears as a break
@@ -47,12 +47,11 @@ def columns(text: str) -> int:
     return int(wcswidth(text))
 
 
-def ends_sentence(text: str) -> bool:
-    return bool(_SENTENCE_END.search(text))
+def units_of(segment: Segment, before: str) -> list[Unit]:
+    """The segment's units, timed by its words, or else by their share of its text.
 
-
-def units_of(segment: Segment) -> list[Unit]:
-    """The segment's units, timed by its words, or else by their share of its text."""
+    `before` is the text that they follow.
+    """
     text = one_line(segment.text)
     pace = (segment.end - segment.start) / max(1, len(text))
     timed = [(w.start, w.end, " " * w.text[:1].isspace() + one_line(w.text)) for w in segment.words]
@@ -65,8 +64,8 @@ def units_of(segment: Segment) -> list[Unit]:
         for start, end, piece in timed
         if piece.strip()
     ]
-    if units and not (units[0].space or opens_unspaced(units[0].text)):
-        units[0] = units[0]._replace(text=" " + units[0].text)
+    if units:
+        units[0] = units[0]._replace(text=separator(before, text) + units[0].text.lstrip())
     return units and [*units[:-1], units[-1]._replace(closes_segment=True)]
 
 

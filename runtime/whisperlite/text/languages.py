@@ -48,11 +48,6 @@ WITHOUT_SPACES = frozenset({"zh", "ja", "th", "lo", "my", "yue"})
 UNSPACED = "\u0e01-\u0e2e\u0e81-\u0eae\u1000-\u102a\u3041-\u30ff\u3400-\u9fff"
 
 
-def opens_unspaced(text: str) -> bool:
-    """Whether it follows earlier text with no space between."""
-    return bool(re.match(f"[{UNSPACED}]", text))
-
-
 class _Chinese(str):
     """The code "zh", which remembers the prompt that selects the characters of its locale."""
 
