@@ -130,7 +130,7 @@ def ids(network):
 
 @pytest.fixture(scope="session")
 def reference():
-    from whisperlite_export.verification.reference import Reference
+    from whisperlite_export.reference.model import Reference
 
     return Reference(Checkpoint(TINY))
 

@@ -6,22 +6,17 @@ import logging
 import os
 import shlex
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from importlib import util
 from pathlib import Path
 from typing import Concatenate, ParamSpec
 
-from whisperlite.text.languages import NAMES, check_languages
-
+from .building import build
 from .checkpoint.checkpoint import Checkpoint
+from .destination import check_destination, replacing
 from .errors import ExportError
-from .measure.calibration import calibrate, read_speech
 from .measure.pooling_choice import CHECK_CLIP
 from .options import TFLITE_2_14, ExportOptions, Location
-from .staging import check_destination, staged
 from .verification.comparison import compare
-from .writer import write_bundle
 
 P = ParamSpec("P")
 
@@ -42,17 +37,8 @@ def export(checkpoint: Location, output: Location, **settings: object) -> Path:
     check_destination(destination, options.overwrite)
     _log.info("reading %s", checkpoint)
     source = Checkpoint(checkpoint, options.tokenizer, options.decoder_layers or None)
-    has_onnx = Path(checkpoint, "encoder_model.onnx").is_file()
-    if has_onnx and not (options.onnx or source.has_weights):
-        options = replace(options, onnx=checkpoint)
-    check_languages(source.vocabulary.ids.languages, options.language, (), "transcribe")
-    if source.habits.language and not options.language:
-        _log.info("the checkpoint's language, %s, is the bundle's", NAMES[source.habits.language])
-    speech = read_speech(options) if options.calibration else []
-
-    with staged(destination, options.overwrite) as folder:
-        measure = partial(calibrate, source, speech, folder) if speech else None
-        bundle = write_bundle(source, folder, options, calibrate=measure)
+    with replacing(destination, options.overwrite) as folder:
+        bundle = build(source, folder, options)
         if options.verify and not all(map(util.find_spec, _REFERENCE_PACKAGES)):
             _warn_unchecked(os.fspath(output))
         elif options.verify and source.has_weights:

@@ -4,7 +4,7 @@ import pytest
 from support import talk
 from whisperlite.audio.features import N_SAMPLES, LogMel
 from whisperlite_export.checkpoint.vocabulary import mel_filters
-from whisperlite_export.frameworks import transformers
+from whisperlite_export.reference.frameworks import transformers
 
 
 @pytest.mark.parametrize("n_mels", [80, 128])

@@ -74,12 +74,32 @@ def test_a_new_exporter_exports_the_same_revision_again(exports, monkeypatch):
     monkeypatch.setattr(store, "exporter_version", lambda: "newer")
     assert find_bundle("tiny") == find_bundle("tiny") != first
     assert exports == [f"hf://{TINY}", f"hf://{TINY}@{revision}"]
-    assert not first.exists()
+
+
+def test_installs_keep_each_others_bundles_until_they_are_pruned(exports, monkeypatch):
+    def as_install(version):
+        monkeypatch.setattr(store, "exporter_version", lambda: version)
+        return find_bundle("tiny")
+
+    older, newer = as_install("older"), as_install("newer")
+    assert (as_install("older"), as_install("newer"), len(exports)) == (older, newer, 2)
+    monkeypatch.setattr(store, "exporter_version", lambda: "with no bundle yet")
+    assert (run("cache", "prune")[0], older.exists(), newer.exists()) == (0, True, True)
+    as_install("newer")
+    assert (run("cache", "prune")[0], older.exists(), newer.exists()) == (0, False, True)
+
+
+def test_first_use_finds_an_onnx_export_as_export_does(tmp_path, monkeypatch):
+    folder = TinyCopy().save(tmp_path / "onnx", weights=None)
+    (folder / "encoder_model.onnx").touch()
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for command in ("export", folder, "-o", "out"), ("transcribe", LIGHTS, "--model", folder):
+        assert "onnx2tf was not found" in run(*command)[2]
 
 
 def test_an_older_export_is_used_while_no_new_one_can_be_made(bundle, hub, monkeypatch, caplog):
-    ready = bundle()
-    older = store.get(TINY, "cpu", lambda to, _: shutil.copytree(ready, to, dirs_exist_ok=True))
+    slot = store.Slot.of(TINY)
+    shutil.copytree(bundle(), older := slot.folder(exported=True))
     monkeypatch.setattr(store, "exporter_version", lambda: "newer")
     hub().repositories[TINY] = 503, ""
     assert find_bundle("tiny") == older
@@ -93,15 +113,16 @@ def test_each_device_has_an_entry_and_the_name_clears_both(exports):
     assert (run("cache", "clear", "tiny")[0], store.entries()) == (0, [])
 
 
-def test_a_half_made_entry_is_not_listed_but_is_cleared(tmp_path):
-    def fail(folder, _):
+def test_a_half_made_entry_is_not_listed_but_is_cleared(tmp_path, monkeypatch):
+    def fail(_checkpoint, folder, _device):
         (folder / "manifest.json").touch()
         assert store.entries() == []
-        shutil.copytree(folder.parent, tmp_path / "as a kill leaves it")
+        shutil.copytree(store.Entry.of(TINY).folder, tmp_path / "as a kill leaves it")
         raise BundleError("failed")
 
+    monkeypatch.setattr(making, "_export", fail)
     with pytest.raises(BundleError, match="failed"):
-        store.get(TINY, "cpu", fail)
+        find_bundle("tiny")
     left = (tmp_path / "as a kill leaves it").rename(store.Entry.of(TINY).folder)
     assert run("cache")[1].startswith("0 models")
     assert (run("cache", "clear")[0], left.exists()) == (0, False)

@@ -1,6 +1,7 @@
 """The format is at the bottom, the writer and the runtime above it, and the checks on top."""
 
 import ast
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 from support import ROOT
@@ -48,14 +49,26 @@ def runtime_imports(start):
 
 
 def test_the_writer_knows_only_the_format():
-    used = runtime_imports(["whisperlite_export.writer"])
+    used = runtime_imports(
+        ["whisperlite_export.writer", "whisperlite_export.measure.pooling_choice"]
+    )
     assert "whisperlite.bundle.Manifest" in used
     assert {name for name in used if not name.startswith(FORMAT + SHARED)} == set()
 
 
 def test_no_export_depends_on_how_the_runtime_transcribes():
-    used = runtime_imports(["whisperlite_export.exporter"])
-    tuned = "whisper", "pipeline", "decoding", "live", "commands", "model", "Model", "load"
+    used = runtime_imports(["whisperlite_export.building"])
+    tuned = (
+        "whisper",
+        "pipeline",
+        "decoding",
+        "live",
+        "commands",
+        "model",
+        "Model",
+        "load",
+        "catalog",
+    )
     assert {name for name in used if name.split(".")[1] in tuned} == set()
 
 
@@ -65,3 +78,19 @@ def test_the_format_imports_nothing_above_it():
         name for module in modules for name in imports(module) if name.startswith("whisperlite")
     ]
     assert [name for name in ours if not name.startswith(FORMAT)] == []
+
+
+def test_the_catalog_and_the_exporter_import_in_no_circle():
+    def modules(name):
+        parent = name.rpartition(".")[0]
+        return [m for m in (name, parent, f"{parent}.__init__") if m in FILES][:1]
+
+    ours = [m for m in FILES if m.startswith(("whisperlite.catalog.", "whisperlite_export."))]
+    graph = {module: {m for name in imports(module) for m in modules(name)} for module in ours}
+    order = list(TopologicalSorter(graph).static_order())  # raises CycleError
+    layers = (
+        "whisperlite_export.building",
+        "whisperlite.catalog.making",
+        "whisperlite_export.exporter",
+    )
+    assert sorted(layers, key=order.index) == list(layers)

@@ -81,7 +81,7 @@ def test_float32_has_the_split_bundles_tokens(bundle, exact):
 
 @pytest.mark.slow
 def test_a_short_fixed_language_file_and_its_saved_model(bundle, model, network):
-    from whisperlite_export.frameworks import tf
+    from whisperlite_export.reference.frameworks import tf
 
     folder = bundle(
         single_file=True, precision="float32", seconds=10, language="English", saved_model=True

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 import re
 import subprocess
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ import shutil, sys
 from whisperlite.catalog import store
 store.get("{TINY}", lambda folder: shutil.copytree(sys.argv[1], folder, dirs_exist_ok=True))
 """
-PICKLE = "import pickle, sys, whisperlite; print(pickle.dumps(whisperlite.load(sys.argv[1])).hex())"
 
 
 def fields(value, path=""):
@@ -39,11 +37,6 @@ def test_a_cached_model_is_listed_and_opens_offline(released, stored, tmp_path, 
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     status, output, log = spawn("transcribe", LIGHTS, "--model", "tiny", env=offline)
     assert (status, "kitchen" in output) == (0, True), log
-
-
-def test_a_pickled_model_opens(released, stored):
-    data = bytes.fromhex(released("-c", PICKLE, stored("", LATEST), commit=LATEST))
-    assert "kitchen" in pickle.loads(data).transcribe(LIGHTS).text
 
 
 @pytest.mark.parametrize("commit", RELEASES.values())

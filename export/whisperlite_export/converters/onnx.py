@@ -22,6 +22,8 @@ from whisperlite.bundle.contents import read_contents
 from ..errors import ExportError
 from .quantizer import quantize_weights
 
+ONNX_ENCODER = "encoder_model.onnx"
+
 _NAMES = {
     b"last_hidden_state": "hidden",
     b"encoder_hidden_states": "hidden",
@@ -52,17 +54,17 @@ def convert_onnx(source: Path, program: str, manifest: Manifest, folder: Path) -
             f"{program} was not found; install onnx2tf 2.6 in an environment of its own (it needs "
             "Python 3.12), and give its program with --onnx2tf"
         )
-    encoder, decoder = source / "encoder_model.onnx", source / "decoder_model.onnx"
+    encoder, decoder = source / ONNX_ENCODER, source / "decoder_model.onnx"
     if missing := [file for file in (encoder, decoder) if not file.is_file()]:
         raise ExportError(
             f"{missing[0]} is missing; make it with `optimum-cli export onnx --task "
             "automatic-speech-recognition`"
         )
     converter = Path(executable).resolve()
-    if not converter.with_name("python").exists():
+    if not _python_beside(converter).exists():
         raise ExportError(
             f"there is no python beside {converter}; give --onnx2tf the program in a virtual "
-            "environment's bin folder"
+            "environment's bin or Scripts folder"
         )
     model = _convert(converter, encoder, {"input_features": [1, dims.n_mels, N_FRAMES]}, folder)
     _rename(model, manifest.static_windows[0].signature("encode"))
@@ -80,6 +82,11 @@ def convert_onnx(source: Path, program: str, manifest: Manifest, folder: Path) -
             quantize_weights(folder / name, "BATCH_MATMUL", ".*", bits=8)
 
 
+def _python_beside(program: Path) -> Path:
+    """On Windows, both programs end in .exe."""
+    return program.with_name("python.exe" if program.suffix.lower() == ".exe" else "python")
+
+
 def _convert(program: Path, file: Path, shapes: dict[str, list[int]], folder: Path) -> Any:
     """The first input is rank 3, which onnx2tf would transpose as if it were an image's."""
     logging.getLogger("whisperlite").info("converting %s with onnx2tf", file.name)
@@ -87,11 +94,11 @@ def _convert(program: Path, file: Path, shapes: dict[str, list[int]], folder: Pa
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         static, result = Path(scratch, file.name), Path(scratch, f"{file.stem}_float32.tflite")
         commands: list[list[str | Path]] = [
-            [program.with_name("python"), "-c", _FIX_SHAPES, file, static, json.dumps(shapes)],
+            [_python_beside(program), "-c", _FIX_SHAPES, file, static, json.dumps(shapes)],
             [program, "-i", static, "-o", scratch, "-kat", next(iter(shapes)), "-n"],
         ]
         for command in commands:
-            done = subprocess.run(command, capture_output=True, text=True, env=environment)
+            done = subprocess.run(command, capture_output=True, errors="replace", env=environment)
             if done.returncode:
                 break
         if done.returncode or not result.is_file():

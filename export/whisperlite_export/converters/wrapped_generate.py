@@ -13,8 +13,8 @@ from whisperlite.bundle import Manifest
 from whisperlite.native_logs import quiet_native_logs
 
 from ..checkpoint.checkpoint import Checkpoint
-from ..frameworks import tf
-from ..verification.reference import Reference
+from ..reference.frameworks import tf
+from ..reference.model import Reference
 
 
 def convert_generate(source: Checkpoint, manifest: Manifest, path: Path, keep: Path | None) -> None:

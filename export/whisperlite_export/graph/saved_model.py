@@ -9,7 +9,7 @@ from typing import Any
 
 from whisperlite.native_logs import quiet_native_logs
 
-from ..frameworks import tf
+from ..reference.frameworks import tf
 from .ir import Graph, Op, Tensor
 
 _VARIABLE_SIZE = 4096  # larger constants become variables: a GraphDef holds only 2 GB

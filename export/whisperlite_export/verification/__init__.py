@@ -1,1 +1,1 @@
-"""TensorFlow Whisper, and the comparison of a bundle with it."""
+"""The comparison of a bundle with its checkpoint."""

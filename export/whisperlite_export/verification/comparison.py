@@ -175,7 +175,7 @@ class _Checker:
             self._model = _OneFile(bundle, threads)
         else:
             self._model = Network(bundle, threads, device=device)
-        from .reference import Reference  # after the above, as TensorFlow is slow to import
+        from ..reference.model import Reference  # after the above, as TensorFlow is slow to import
 
         self._reference = Reference(checkpoint)
 

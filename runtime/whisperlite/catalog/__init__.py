@@ -1,5 +1,6 @@
 """From a model's name to a bundle on this machine."""
 
-from .names import Name, find_bundle, portable_name
+from .finding import find_bundle
+from .names import Name, portable_name
 
 __all__ = ["Name", "find_bundle", "portable_name"]

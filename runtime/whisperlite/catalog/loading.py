@@ -6,7 +6,6 @@ import hashlib
 import os
 import threading
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..bundle import ENCODER, Bundle, open_bundle
 from ..decoding.assistant import Assistant
@@ -14,13 +13,13 @@ from ..engine.devices import check_device, placement
 from ..engine.interpreter import thread_count
 from ..engine.network import Network
 from ..errors import BundleError, OptionError
-from ..hub.names import HUB
 from ..model import Model
 from ..one_file.models import open_one_file
 from ..text.spellings import names_our_keywords
 from ..whisper.recognizer import SplitRecognizer
 from ..whisper.request import Recognizer
-from .names import Name, find_bundle, portable_name
+from .finding import find_bundle
+from .names import Name, portable_name
 
 
 @names_our_keywords
@@ -41,12 +40,12 @@ def load(
 
 @dataclass(frozen=True)
 class Arguments:
-    """Those of `load`. Pickles hold them, so a new field needs a default."""
+    """Those of `load`."""
 
     path: Name
     threads: int | None
     draft: Name | None
-    device: str = "cpu"
+    device: str
 
     @property
     def names(self) -> list[Name]:
@@ -71,13 +70,6 @@ class Opener:
         self._locks: dict[int, threading.Lock] = {}
         self._opened: dict[int, Recognizer] = {}
 
-    @classmethod
-    def from_old_pickle(cls, state: dict[str, Any]) -> Opener:
-        """The first pickles held the arguments, and the checksums of the model's files."""
-        arguments = Arguments(*state["_origin"])
-        exported_anew = str(arguments.path).startswith(HUB)  # by today's exporter
-        return cls(arguments, [] if exported_anew else [state["_checksums"]])
-
     def __reduce__(self) -> tuple[object, ...]:
         return Opener, (self._arguments, self._fingerprints)
 
@@ -93,8 +85,8 @@ class Opener:
 
     def _reopen(self) -> Recognizer:
         names, bundles = self._arguments.names, _find_bundles(self._arguments)
-        for name, bundle, expected in zip(names, bundles, self._fingerprints, strict=False):
-            if _fingerprint(bundle)[: len(expected)] != expected:
+        for name, bundle, expected in zip(names, bundles, self._fingerprints, strict=True):
+            if _fingerprint(bundle) != expected:
                 raise BundleError(
                     f"{name} has changed since the model was loaded, so this process cannot open "
                     "the same model; load it again"

@@ -13,90 +13,117 @@ from pathlib import Path, PurePosixPath
 from typing import cast
 from zipfile import BadZipFile, ZipFile
 
-from ..bundle import MANIFEST, Manifest, open_bundle, read_manifest
+from ..bundle import MANIFEST, Bundle, open_bundle, read_manifest
 from ..bundle.manifest import Device
 from ..errors import BundleError, WhisperliteError, first_line
 from ..hub.names import CHECKPOINT_CONFIGS, HUB, SIZES
-from . import store
 from .names import is_zip
+from .store import Slot, models_folder
 
 _LONGEST_MANIFEST = 1 << 24
+_log = logging.getLogger("whisperlite")
 
 
 def cached_bundle(place: Path | str, name: str, device: str = "cpu") -> Path:
-    """The folder of the cached bundle, which is made if need be. `name` is the user's for it."""
+    """The folder of the cached bundle. Of processes that ask at once, one makes it.
 
-    def make(folder: Path, older: Manifest | None) -> None:
-        if isinstance(place, Path) and is_zip(place):
-            _unpack(place, folder)
-        elif isinstance(place, Path):
-            _export(place, folder, name, device)
-        elif older and older.revision and older.checkpoint == place:
-            _export(f"{HUB}{place}@{older.revision}", folder, name, device)  # the same weights
-        elif place in SIZES.values() or not _download(place, folder, name):
-            _export(HUB + place, folder, name, device)
-
+    `name` is the user's for it. Another exporter's bundle is used while no new one can be made.
+    """
+    earlier = None
     try:
-        return store.get(place, device, make)
-    except OSError as error:
+        slot = Slot.of(place, device)
+        if current := slot.current():
+            return current.path
+        earlier = slot.latest()
+        models_folder().mkdir(parents=True, exist_ok=True)
+        with slot.entry.lock:
+            if current := slot.current():
+                return current.path
+            return _make(slot, name, earlier)
+    except (WhisperliteError, OSError) as error:
+        if earlier:
+            cause = first_line(error).partition(";")[0]
+            _log.warning(
+                "using an earlier export of %s, as it cannot be exported again now (%s)",
+                name,
+                cause,
+            )
+            return earlier.path
+        if isinstance(error, WhisperliteError):
+            raise BundleError(str(error)) from None
         raise BundleError(
-            f"cannot make {name} in {store.models_folder()} ({first_line(error)}); check the "
+            f"cannot make {name} in {models_folder()} ({first_line(error)}); check the "
             "connection and the space there, or move the cache with XDG_CACHE_HOME"
         ) from None
 
 
-def _export(checkpoint: Path | str, folder: Path, name: str, device: str) -> None:
-    from tqdm import tqdm
+def _make(slot: Slot, name: str, earlier: Bundle | None) -> Path:
+    place = slot.place
+    if isinstance(place, Path) and is_zip(place):
+        with slot.filling(exported=False) as folder:
+            _unpack(place, folder)
+        return slot.folder(exported=False)
 
-    from whisperlite_export.checkpoint.checkpoint import Checkpoint
-    from whisperlite_export.options import ExportOptions
-    from whisperlite_export.writer import write_bundle
-
-    def show(step: str, done: int, total: int) -> None:
-        bar.total = total
-        bar.set_postfix_str(step, refresh=False)
-        bar.update(done - bar.n)
-
-    try:
-        source = Checkpoint(checkpoint)
-        with tqdm(desc=f"exporting {name}", unit="weight", leave=False, disable=None) as bar:
-            write_bundle(source, folder, ExportOptions(device=cast(Device, device)), show)
-    except WhisperliteError as error:
-        raise BundleError(str(error)) from None
-    logging.getLogger("whisperlite").warning(
+    if isinstance(place, Path):
+        checkpoint: Path | str = place
+    elif earlier and earlier.manifest.revision and slot.exports(earlier.manifest):
+        checkpoint = f"{HUB}{place}@{earlier.manifest.revision}"  # the same weights
+    elif place not in SIZES.values() and (published := _published_manifest(place)):
+        return _download(slot, published, name)
+    else:
+        checkpoint = HUB + place
+    with slot.filling(exported=True) as folder:
+        _export(checkpoint, folder, slot.entry.device)
+    _log.warning(
         "%s was exported but not checked against TensorFlow; to check it, run "
         "`whisperlite verify %s`, which needs the `export` extra",
         name,
         shlex.quote(name),
     )
+    return slot.folder(exported=True)
 
 
-def _download(repository: str, folder: Path, name: str) -> bool:
-    """Downloads the repository's bundle. Returns False if it holds none."""
+def _export(checkpoint: Path | str, folder: Path, device: str) -> None:
+    from whisperlite_export.building import build
+    from whisperlite_export.checkpoint.checkpoint import Checkpoint
+    from whisperlite_export.options import ExportOptions
+
+    options = ExportOptions(device=cast(Device, device))
+    build(Checkpoint(checkpoint), folder, options, logging.DEBUG)
+
+
+def _published_manifest(repository: str) -> Path | None:
+    """The manifest in the Hub client's cache, or None if the repository holds no bundle."""
     from ..hub.files import HubError, fetch, is_cached
 
     try:
         manifest = fetch(repository, MANIFEST)
     except HubError:
         if any(is_cached(repository, config) for config in CHECKPOINT_CONFIGS):
-            return False  # a checkpoint that was downloaded earlier exports offline
+            return None  # a checkpoint that was downloaded earlier exports offline
         raise
-    if manifest is None:
-        return False
-    commit = manifest.parent.name
-    if _stored_format(manifest) is None:  # another program's file, or cut short in the cache
-        manifest = fetch(repository, MANIFEST, commit, again=True)
-    if manifest is None or _stored_format(manifest) is None:
-        return False
-    shutil.copyfile(manifest, folder / MANIFEST)
-    with _naming(folder, name):
-        for file, record in read_manifest(folder).files.items():
+    if manifest and _stored_format(manifest) is None:  # another program's, or cut short
+        manifest = fetch(repository, MANIFEST, manifest.parent.name, again=True)
+    return manifest if manifest and _stored_format(manifest) is not None else None
+
+
+def _download(slot: Slot, published: Path, name: str) -> Path:
+    """Downloads the files that the manifest lists, from its commit."""
+    from ..hub.files import fetch
+
+    repository, commit = str(slot.place), published.parent.name
+    with _naming(published.parent, name):
+        manifest = read_manifest(published.parent)
+    exported = slot.exports(manifest)
+    with slot.filling(exported) as folder, _naming(folder, name):
+        shutil.copyfile(published, folder / MANIFEST)
+        for file, record in manifest.files.items():
             copy = fetch(repository, file, commit, folder=folder)
             if copy and copy.stat().st_size != record.bytes:  # from a damaged file in the cache
                 fetch(repository, file, commit, folder=folder, again=True)
         shutil.rmtree(folder / ".cache", ignore_errors=True)  # the client's notes on its downloads
         open_bundle(folder)
-    return True
+    return slot.folder(exported)
 
 
 def _stored_format(manifest: Path) -> int | None:

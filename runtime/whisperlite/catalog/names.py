@@ -15,21 +15,6 @@ Name = str | os.PathLike[str]
 _REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(?<!\.zip)(?<!\.pt)(?<!\.tflite)", re.ASCII)
 
 
-def find_bundle(name: Name, device: str = "cpu") -> Path:
-    """The bundle itself if `name` is one, and else its copy in the cache, made on first use."""
-    place = locate(name)
-    if isinstance(place, Path) and not (_is_checkpoint(place) or is_zip(place)):
-        if name in SIZES and not (place / MANIFEST).is_file():
-            raise BundleError(
-                f"{name} is a local path that is not a bundle: no {MANIFEST}; write "
-                f"{SIZES[str(name)]} if you mean that size"
-            )
-        return place
-    from .making import cached_bundle  # a device that only runs bundles need not have a Hub client
-
-    return cached_bundle(place, os.fspath(name), device)
-
-
 def portable_name(name: Name) -> str:
     """A name for the same model that holds in any working directory."""
     place = locate(name)
@@ -63,7 +48,7 @@ def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and path.is_file()
 
 
-def _is_checkpoint(path: Path) -> bool:
+def is_checkpoint(path: Path) -> bool:
     if path.is_file():
         return path.suffix.lower() == ".pt"
     has_config = any((path / name).is_file() for name in CHECKPOINT_CONFIGS)

@@ -1,7 +1,7 @@
 """The cache of bundles that were made from a name.
 
-Each source has a folder for each device. The bundle in it is named for the version of the source
-and, if it was exported here, for the version of the exporter.
+Each source has a folder for each device. A bundle in it is named for the version of the source
+and, if it was exported here, for the version of the exporter. So installs can share the cache.
 """
 
 from __future__ import annotations
@@ -9,31 +9,30 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-import logging
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import util
 from pathlib import Path
 
 from filelock import FileLock
 
-from ..bundle import MANIFEST, Bundle, Manifest, open_bundle, read_manifest
+from ..bundle import MANIFEST, Bundle, Manifest, open_bundle
 from ..bundle.folder import cache_folder
-from ..errors import BundleError, first_line
+from ..bundle.staging import staged
+from ..errors import BundleError
 from .names import is_zip
 
 _SOURCE = "source"
 _FINAL = "final"  # the version of what comes from the Hub, which is not asked again
-_PARTIAL = "partial"
-_FORMAT_PACKAGE = Path(__file__).parents[1] / "bundle"
+_RUNTIME = Path(__file__).parents[1]
 # The files that an export reads. A Trainer writes its logs and its optimizer's state among them.
 _CHECKPOINT_FILES = (
     "config.json", "generation_config.json", "adapter_config.json", "*.index*.json",
     "tokenizer.json", "vocab.json", "merges.txt", "added_tokens.json",
-    "*.safetensors", "pytorch_model*.bin", "adapter_model.bin",
+    "*.safetensors", "pytorch_model*.bin", "adapter_model.bin", "*coder_model.onnx",
 )  # fmt: skip
 
 
@@ -43,7 +42,7 @@ def models_folder() -> Path:
 
 @dataclass(frozen=True)
 class Entry:
-    """One source's folder, which holds the source's name and its bundle."""
+    """One source's folder, which holds the source's name and its bundles."""
 
     folder: Path
 
@@ -62,7 +61,7 @@ class Entry:
 
     @property
     def is_finished(self) -> bool:
-        return any(file.parent.name != _PARTIAL for file in self.folder.glob(f"*/{MANIFEST}"))
+        return any(self.folder.glob(f"*/{MANIFEST}"))
 
     @property
     def size(self) -> int:
@@ -77,6 +76,17 @@ class Entry:
             if self.folder.exists():  # an export that fails removes its own
                 shutil.rmtree(self.folder)
 
+    def prune(self) -> int:
+        """Removes other exporters' bundles, if this one has made its own. Returns how many."""
+        with self.lock:
+            folders = list(self.folder.glob("*/"))
+            others = [folder for folder in folders if _exporter_of(folder) != exporter_version()]
+            if len(others) == len(folders):
+                return 0
+            for folder in others:
+                shutil.rmtree(folder)
+        return len(others)
+
 
 def entries(finished: bool = True) -> list[Entry]:
     """The entries that hold a bundle, or the others: those being made, or left by a killed run."""
@@ -85,68 +95,65 @@ def entries(finished: bool = True) -> list[Entry]:
     return sorted(chosen, key=lambda entry: (entry.source, entry.device))
 
 
-def get(place: Path | str, device: str, make: Callable[[Path, Manifest | None], None]) -> Path:
-    """The folder of the source's bundle. Of processes that ask at once, one makes it.
+@dataclass(frozen=True)
+class Slot:
+    """Where this install keeps the bundle of a source, as that source is now."""
 
-    `make` fills an empty folder. It also gets the manifest of the bundle that another version of
-    the exporter made, if there is one. That bundle is used for as long as `make` fails.
-    """
-    entry, version = Entry.of(place, device), _source_version(place)
-    if current := _current(entry, place, version):  # with no lock, so that a read-only cache works
-        return current
-    older = _older(entry, place, version)
-    try:
-        models_folder().mkdir(parents=True, exist_ok=True)
-        with entry.lock:
-            manifest = older.manifest if older else None
-            return _current(entry, place, version) or _renew(
-                entry, place, version, lambda folder: make(folder, manifest)
-            )
-    except (BundleError, OSError) as error:
-        if older is None:
-            raise
-        logging.getLogger("whisperlite").warning(
-            "using an earlier export of %s, as it cannot be exported again now (%s)",
-            place,
-            first_line(error).partition(";")[0],
-        )
-        return older.path
+    place: Path | str
+    entry: Entry
+    version: str
+
+    @classmethod
+    def of(cls, place: Path | str, device: str = "cpu") -> Slot:
+        return cls(place, Entry.of(place, device), _source_version(place))
+
+    def current(self) -> Bundle | None:
+        """The bundle that this install would make. It takes no lock, so a read-only cache works."""
+        for bundle in _whole([self.folder(exported=True), self.folder(exported=False)]):
+            if bundle.path == self.folder(self.exports(bundle.manifest)):
+                return bundle
+        return None
+
+    def latest(self) -> Bundle | None:
+        """The bundle that was made last, by whichever exporter."""
+        folders = self.entry.folder.glob(f"{self.version}*")
+        return next(_whole(sorted(folders, key=os.path.getmtime, reverse=True)), None)
+
+    def exports(self, manifest: Manifest) -> bool:
+        """Whether such a bundle is an export of the source, rather than a copy of it."""
+        if isinstance(self.place, Path):
+            return not is_zip(self.place)
+        return manifest.checkpoint == self.place
+
+    @contextmanager
+    def filling(self, exported: bool) -> Iterator[Path]:
+        """An empty folder for the bundle. The caller holds the entry's lock.
+
+        The new bundle replaces this exporter's bundles of earlier versions of the source. Those of
+        other exporters stay, as another install may be using them.
+        """
+        entry, destination = self.entry, self.folder(exported)
+        entry.folder.mkdir(exist_ok=True)
+        try:
+            (entry.folder / _SOURCE).write_bytes(os.fsencode(_source(self.place)))
+            for left in entry.folder.glob(".*/"):  # by a process that was killed
+                shutil.rmtree(left, ignore_errors=True)
+            with staged(destination) as folder:
+                yield folder
+        finally:
+            if not entry.is_finished:
+                shutil.rmtree(entry.folder, ignore_errors=True)
+        for other in entry.folder.glob("*/"):
+            if other != destination and _exporter_of(other) == _exporter_of(destination):
+                shutil.rmtree(other, ignore_errors=True)
+
+    def folder(self, exported: bool) -> Path:
+        name = f"{self.version}-{exporter_version()}" if exported else self.version
+        return self.entry.folder / name
 
 
-def _renew(entry: Entry, place: Path | str, version: str, make: Callable[[Path], None]) -> Path:
-    """Makes the bundle, and only then removes the entry's others."""
-    partial = entry.folder / _PARTIAL
-    shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
-    partial.mkdir(parents=True)
-    try:
-        (entry.folder / _SOURCE).write_bytes(os.fsencode(_source(place)))
-        make(partial)
-        name = _name(place, version, read_manifest(partial))
-        for other in set(entry.folder.glob("*/")) - {partial}:
-            shutil.rmtree(other, ignore_errors=True)
-        return partial.rename(entry.folder / name)
-    except BaseException:
-        shutil.rmtree(partial if entry.is_finished else entry.folder, ignore_errors=True)
-        raise
-
-
-def _name(place: Path | str, version: str, manifest: Manifest) -> str:
-    """What a bundle's folder is called if it is up to date."""
-    exported = not is_zip(place) if isinstance(place, Path) else manifest.checkpoint == place
-    return f"{version}-{exporter_version()}" if exported else version
-
-
-def _current(entry: Entry, place: Path | str, version: str) -> Path | None:
-    bundles = _whole(entry.folder.glob(f"{version}*"))
-    return next((b.path for b in bundles if b.path.name == _name(place, version, b.manifest)), None)
-
-
-def _older(entry: Entry, place: Path | str, version: str) -> Bundle | None:
-    """A bundle of this version of the source, whichever exporter made it."""
-    folders = list(entry.folder.glob(f"{version}*"))
-    if isinstance(place, Path) and place.is_dir():  # the first caches counted more of its files
-        folders.append(entry.folder / _stamp(_matching(place, "*.json", "*.safetensors", "*.bin")))
-    return next(_whole(folders), None)
+def _exporter_of(folder: Path) -> str:
+    return folder.name.partition("-")[2]
 
 
 def _whole(folders: Iterable[Path]) -> Iterator[Bundle]:
@@ -157,17 +164,15 @@ def _whole(folders: Iterable[Path]) -> Iterator[Bundle]:
 
 @functools.cache
 def exporter_version() -> str:
-    """A hash of the release's number and of the exporter's code, which is not imported for it.
+    """A hash of the code that decides an exported file, which is not imported for it.
 
     So a fix reaches the cache even between two installs from git that have the same number.
     """
-    from .. import __version__
-
-    digest, exporter = hashlib.sha256(__version__.encode()), util.find_spec("whisperlite_export")
-    packages = [*((exporter and exporter.submodule_search_locations) or ()), _FORMAT_PACKAGE]
-    for package in packages:
-        for file in sorted(Path(package).rglob("*.py")):
-            digest.update(file.read_bytes())
+    digest, exporter = hashlib.sha256(), util.find_spec("whisperlite_export")
+    packages = [*((exporter and exporter.submodule_search_locations) or ()), _RUNTIME / "bundle"]
+    files = [file for package in packages for file in sorted(Path(package).rglob("*.py"))]
+    for file in (*files, _RUNTIME / "audio" / "features.py"):
+        digest.update(file.read_bytes())
     return digest.hexdigest()[:8]
 
 

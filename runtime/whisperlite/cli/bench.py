@@ -15,9 +15,7 @@ from .arguments import add_data, add_fields, comma_separated, given_fields
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--model", "--target", required=True, help="the target, named as for transcribe"
-    )
+    parser.add_argument("--model", required=True, help="the target, named as for transcribe")
     parser.add_argument(
         "--draft", metavar="MODEL", help="default: the target's own text is the draft"
     )

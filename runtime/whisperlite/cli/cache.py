@@ -13,8 +13,9 @@ from . import report
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "action", nargs="?", choices=["list", "clear"], default="list", help="default: list"
-    )
+        "action", nargs="?", choices=["list", "clear", "prune"], default="list",
+        help="prune removes what other versions exported (default: list)",
+    )  # fmt: skip
     parser.add_argument("names", nargs="*", metavar="MODEL", help="default: every model")
 
 
@@ -25,6 +26,9 @@ def run(args: argparse.Namespace) -> int:
     total = f"{len(rows)} {'model' if len(rows) == 1 else 'models'}"
     if args.action == "list":
         print(f"{table(('model', 'MB'), rows)}\n" * bool(rows) + f"{total} in {models_folder()}")
+        return 0
+    if args.action == "prune":
+        report(f"bundles of other versions removed: {sum(entry.prune() for entry in chosen)}")
         return 0
     for entry in chosen if args.names else chosen + entries(finished=False):
         entry.remove()

@@ -108,7 +108,7 @@ def _report_one(
     results: dict[str, Evaluation] = {"model": only.evaluation}
     print(f"{only.name}, {only.bytes / 1e6:.1f} MB\n{only.evaluation}")
     if args.reference:
-        from whisperlite_export.verification.reference import Reference
+        from whisperlite_export.reference.model import Reference
 
         transcriber = Reference.of(bundle.manifest).transcriber(options)
         results["reference"] = score(transcriber, clips, options, sys.stderr.isatty())
@@ -133,7 +133,7 @@ def _vocabulary(file: Path, tokenizer: str | None, scratch: Path) -> Bundle:
     if Path(tokenizer, MANIFEST).is_file():
         return open_bundle(tokenizer)
     from whisperlite_export.checkpoint.checkpoint import Checkpoint
-    from whisperlite_export.checkpoint.description import describe, seal
+    from whisperlite_export.description import describe, seal
     from whisperlite_export.options import ExportOptions
 
     checkpoint = Checkpoint(tokenizer)

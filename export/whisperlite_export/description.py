@@ -10,10 +10,10 @@ from whisperlite.bundle.contents import read_contents
 from whisperlite.bundle.manifest import Kind
 from whisperlite.bundle.pooling import POOLING
 
-from ..options import ExportOptions
-from ..whisper.encoder import static_window
-from .checkpoint import Checkpoint
-from .origins import remember
+from .checkpoint.checkpoint import Checkpoint
+from .checkpoint.origins import remember
+from .options import ExportOptions
+from .whisper.encoder import static_window
 
 
 def describe(source: Checkpoint, options: ExportOptions, rule: Pooling = POOLING) -> Manifest:

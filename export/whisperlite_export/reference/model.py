@@ -12,7 +12,7 @@ from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.bundle import Manifest
 
 from ..checkpoint.checkpoint import Checkpoint, Floats
-from ..frameworks import (
+from .frameworks import (
     TFWhisperForConditionalGeneration,
     load_pytorch_state_dict_in_tf2_model,
     tf,

@@ -1,21 +1,21 @@
-"""Building a bundle beside its destination, so that it appears whole or not at all."""
+"""The folder that `export` writes, which must hold nothing of the user's."""
 
 from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from whisperlite.bundle import MANIFEST
+from whisperlite.bundle.staging import staged
 
 from .errors import ExportError
+from .writer import SAVED_MODEL
 
-SAVED_MODEL = "saved_model"
 _OURS = re.compile(
     rf"(manifest|tokenizer)\.json|filters_vocab_\w+\.bin|(en|de)coder\.tflite|"
     rf"whisperlite-.*\.tflite|{SAVED_MODEL}|\.DS_Store"
@@ -44,34 +44,12 @@ def check_destination(destination: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def staged(destination: Path, overwrite: bool) -> Iterator[Path]:
-    """A folder to build in, which takes the destination's place if nothing is raised."""
-    destination = destination.resolve()
-    work = destination.with_name(f".{destination.name}.partial")
-    new, old = work / "new", work / "old"
-    work.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(work / "lock")
+def replacing(destination: Path, overwrite: bool) -> Iterator[Path]:
+    """A folder to build in, which takes the destination's place if that is still allowed."""
     try:
-        lock.acquire(timeout=0)
+        with staged(destination) as folder:
+            check_destination(destination, overwrite)  # a killed export's bundle may be back
+            yield folder
+            check_destination(destination, overwrite)
     except Timeout:
         raise ExportError(f"another export is writing {destination}; wait for it") from None
-
-    def clean() -> None:
-        if old.exists() and not destination.exists():  # stopped between the two renames
-            old.rename(destination)
-        for folder in (new, old):
-            shutil.rmtree(folder, ignore_errors=True)
-
-    try:
-        clean()  # after an export that was killed
-        check_destination(destination, overwrite)
-        new.mkdir()
-        yield new
-        check_destination(destination, overwrite)
-        if destination.exists():
-            destination.rename(old)
-        new.rename(destination)
-    finally:
-        clean()
-        lock.release()
-        shutil.rmtree(work, ignore_errors=True)

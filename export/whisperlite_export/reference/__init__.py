@@ -1,0 +1,1 @@
+"""Hugging Face's TensorFlow Whisper. Only this folder imports TensorFlow and transformers."""
