@@ -28,22 +28,27 @@ def text(numbers):
 
 
 def code(language):
-    return np.array([list(language.encode().ljust(4, b"\0"))], np.int32)
+    return np.frombuffer(language.encode()[:16].ljust(16, b"\0"), np.int32)[None]
+
+
+def call(signature, pending, ended, language="", live=False, state=None):
+    numbers = {"length": len(pending), "ended": ended, "live": live, "task": 0}
+    if state is None:
+        state = np.zeros(signature.get_input_details()["state"]["shape"], np.float32)
+    return signature(
+        audio=window(pending), language=code(language), state=state,
+        **{name: np.array([value], np.int32) for name, value in numbers.items()},
+    )  # fmt: skip
 
 
 def stream(signature, samples, language="", live=False, part=None):
     """Feeds `part` samples at a time, and returns the segments."""
-    state = np.zeros(signature.get_input_details()["state"]["shape"], np.float32)
-    offset, needed, fed, said = 0, 1, 0, []
+    state, offset, needed, fed, said = None, 0, 1, 0, []
     while fed < len(samples):
         fed = min(len(samples), fed + (part or len(samples)))
         ended = fed == len(samples)
         while fed > offset and (ended or fed - offset >= needed):
-            numbers = {"length": fed - offset, "ended": ended, "live": live, "task": 0}
-            out = signature(
-                audio=window(samples[offset:fed]), language=code(language), state=state,
-                **{name: np.array([value], np.int32) for name, value in numbers.items()},
-            )  # fmt: skip
+            out = call(signature, samples[offset:fed], ended, language, live, state)
             first, spoken = 0, text(out["detected_language"])
             for start, end, last in out["segments"][0, : out["segment_count"][0]].tolist():
                 times = (offset + start) / 16000, (offset + end) / 16000

@@ -4,15 +4,19 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
+from stream_client import code
 from support import WEATHER
 from whisperlite import read_audio
 from whisperlite.speech.silero import CONTEXT, Memory, Silero
+from whisperlite.text.languages import language_code, script_prompt
 from whisperlite_export.graph import flatbuffer
 from whisperlite_export.graph.ir import Graph
-from whisperlite_export.graph.values import Value
+from whisperlite_export.graph.values import Value, joined
 from whisperlite_export.one_file import pieces
 from whisperlite_export.one_file.detector import Activity, Detector
 from whisperlite_export.one_file.history import EARLIER_TOKENS, History
+from whisperlite_export.one_file.locales import SCRIPTS, read_locale
+from whisperlite_export.whisper.choice import FREE
 
 
 @pytest.fixture
@@ -89,6 +93,38 @@ def test_the_state_keeps_the_latest_tokens(evaluate, ids, said, added):
     )  # fmt: skip
     expected = [*earlier[:said], *new[:added]][-EARLIER_TOKENS:]
     assert state[: 2 + len(expected)].tolist() == [50259, len(expected), *expected]
+
+
+@pytest.fixture
+def locale_of(evaluate, network):
+    """Gives the language's token and the script's prompt for a `language` input."""
+
+    def read(tensor):
+        token, script = evaluate(lambda x: joined(*read_locale(x, network.manifest)), x=tensor)
+        return token, SCRIPTS[script]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "locale",
+    [
+        "de", "haw", "en-US", "EN_gb", "es-419", "nb-NO", "iw_IL", "fil-PH", "ms-MY", "zh", "zh-CN",
+        "zh-TW", "zh-Hans-HK", "zh_TW.UTF-8", "cmn-Hant-TW", "zh_CN_#Hans", "en-US-u-mu-celsius",
+    ],
+)  # fmt: skip
+def test_a_locale_means_what_it_means_to_the_runtime(locale_of, ids, locale):
+    language = language_code(locale)
+    assert locale_of(code(locale)) == (ids.languages[language], script_prompt(language))
+
+
+def test_a_code_may_have_a_letter_in_each_integer(locale_of, ids):
+    assert locale_of(np.array([[*b"haw", 0]], np.int32)) == (ids.languages["haw"], "")
+
+
+@pytest.mark.parametrize("locale", ["", "xx-TW", "dex", "d", "-de", "中文", "zhzhzhzhzhzhzhzh"])
+def test_an_unknown_locale_leaves_the_language_to_be_detected(locale_of, locale):
+    assert locale_of(code(locale)) == (FREE, "")
 
 
 def test_an_op_that_no_output_needs_is_not_written(evaluate, tmp_path):

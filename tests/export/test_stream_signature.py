@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import whisperlite
-from stream_client import bare, joined, stream, text, window
+from stream_client import bare, call, joined, stream, text, window
 from support import LIGHTS, RATE, TRAIN, WEATHER, WEATHER_TEXT, fault, silence, speech, talk, wer
 from whisperlite import read_audio
 from whisperlite.bundle.contents import read_metadata
@@ -40,6 +40,20 @@ def test_dictation_gives_each_sentence_at_its_pause(tiny):
     assert lights.text.lower().startswith(" turn off the lights")
     assert lights.given_at < len(first) / RATE + 1.5
     assert wer(WEATHER_TEXT, joined(rest)) < 0.1
+
+
+def test_tentative_text_is_that_of_the_sentence_so_far(tiny):
+    so_far = read_audio(WEATHER)[: 2 * RATE]
+    assert text(call(tiny, so_far, ended=0, live=True)["text"]) == ""
+    assert text(call(tiny, so_far, ended=2, live=True)["text"]).startswith(" The weather will be")
+
+
+@pytest.mark.parametrize(("locale", "words"), [("zh-CN", "处于"), ("zh-Hant-TW", "處於")])
+def test_a_locale_chooses_the_chinese_characters(tiny, locale, words):
+    samples = read_audio(speech("multilingual/aishell-BAC009S0764W0122.wav"))
+    (said,) = stream(tiny, samples, locale)
+    assert words in said.text
+    assert said.language == "zh"
 
 
 @pytest.mark.parametrize("length", [1, 319, 480000, 480001])

@@ -22,9 +22,11 @@ from ..whisper.layers import Layers
 from .fronts import AudioFront
 from .hearing import Heard, Hearing, Job
 from .history import STATE_SIZE, History
+from .locales import Locale, default_locale, read_locale
 from .spelling import Speller
 
 _LIVE_STEP = SAMPLE_RATE // 4  # samples between two looks for the speaker's pause
+_TENTATIVE = 2  # as `ended`
 
 
 def audio_graphs(layers: Layers, speller: Speller, hotwords: Sequence[str] = ()) -> list[Graph]:
@@ -42,14 +44,11 @@ class _Signatures:
         codes = [code.encode().ljust(LANGUAGE_BYTES, b"\0") for code in ids.languages or ["en"]]
         self._codes = np.array([list(code) for code in codes])
         self._language_tokens = np.array(list(ids.languages.values()) or [ids.sot])
-        # An English-only prompt names no language, so any token will do for it.
-        self._fixed = ids.languages.get(self._manifest.language or "", FREE)
-        self._fixed = self._fixed if ids.languages else ids.sot
 
     def default(self) -> Graph:
         g = Graph("serving_default")
         task = Value.of(g, getattr(self._ids, self._manifest.task))
-        job = self._whole_job(_audio(g), Value.of(g, self._fixed), task)
+        job = self._whole_job(_audio(g), default_locale(g, self._manifest), task)
         heard, _ = self._hear(job, self._no_history(g))
         sequence = self._sequence(job, heard, job.timed)
         text, _ = self._spelled(sequence, strip=True)
@@ -61,7 +60,7 @@ class _Signatures:
 
     def window(self) -> Graph:
         g, ids = Graph(WINDOW_SIGNATURE), self._ids
-        job = self._whole_job(_audio(g), self._language(g), self._task(g))
+        job = self._whole_job(_audio(g), self._locale(g), self._task(g))
         wanted = ~_number(g, "timestamps").equals(0)
         timed = wanted & ("timestamps" not in self._manifest.untrained)
         job = job._replace(timed=timed, uncut=~wanted, closed=~timed | (job.rows < AUDIO_ROWS))
@@ -86,8 +85,9 @@ class _Signatures:
     def stream(self) -> Graph:
         g, yes = Graph(STREAM_SIGNATURE), np.array([True])
         samples, length = _audio(g), _number(g, "length").at_least(0)
-        ended, live = (~_number(g, name).equals(0) for name in ("ended", "live"))
-        language, task = self._language(g), self._task(g)
+        ending, live = _number(g, "ended"), ~_number(g, "live").equals(0)
+        ended, tentative = ~ending.equals(0), ending.equals(_TENTATIVE)
+        locale, task = self._locale(g), self._task(g)
         history = History.unpack(self._ids, Value(g, g.input("state", (1, STATE_SIZE))))
 
         closed, in_window = ended & (length <= N_SAMPLES), length.at_most(N_SAMPLES)
@@ -95,7 +95,9 @@ class _Signatures:
         so_far = (live | (length > N_SAMPLES)).where(in_window / ROW_SAMPLES, 0)
         rows = closed.where(to_the_end, so_far)
         always = Value.of(g, yes)
-        job = Job(samples, rows, closed, live, Value.of(g, ~yes), always, always, language, task)
+        job = self._whole_job(samples, locale, task)._replace(
+            rows=rows, closed=closed, live=live, hasty=tentative, resumable=always, timed=always
+        )
         heard, history = self._hear(job, history)
 
         used = (closed & (heard.cursor >= rows)).where(length, heard.cursor * ROW_SAMPLES)
@@ -119,22 +121,20 @@ class _Signatures:
         return g
 
     @staticmethod
-    def _whole_job(samples: Value, language: Value, task: Value) -> Job:
+    def _whole_job(samples: Value, locale: Locale, task: Value) -> Job:
         """All that is recorded of `samples`, without timestamps."""
         yes, no = Value.of(samples.g, np.array([True])), Value.of(samples.g, np.array([False]))
-        return Job(samples, _recorded(samples), yes, no, no, no, no, language, task)
+        return Job(samples, _recorded(samples), yes, no, no, no, no, no, *locale, task)
 
     def _no_history(self, g: Graph) -> History:
         return History(
             Value.of(g, FREE), Value.of(g, 0), Value.of(g, np.zeros(STATE_SIZE - 2, int))
         )
 
-    def _language(self, g: Graph) -> Value:
-        """Add the input `language`, and return its token."""
-        code = Value(g, g.input("language", (1, LANGUAGE_BYTES), np.int32))
-        same = Value(g, g.sum(code.equals(self._codes).cast(np.int32).tensor, 1)).reshape(-1)
-        token = same.equals(LANGUAGE_BYTES).where(self._language_tokens, FREE).max()
-        return token.equals(FREE).where(self._fixed, token)
+    def _locale(self, g: Graph) -> Locale:
+        """Add the input `language`, and return what it asks for."""
+        tensor = Value(g, g.input("language", (1, LANGUAGE_BYTES), np.int32))
+        return read_locale(tensor, self._manifest)
 
     def _task(self, g: Graph) -> Value:
         """Add the input `task`, and return its token."""

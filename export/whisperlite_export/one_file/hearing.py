@@ -17,7 +17,7 @@ from ..whisper.layers import Layers
 from . import pieces
 from .detector import SILENT, Detector
 from .fronts import AudioFront, Sound
-from .history import History, hotword_tokens
+from .history import History, Prompts
 from .pieces import ROWS, Map, Survey, to_rows
 from .prompting import CONVINCED, Decoded, Prompter, Request
 from .review import Review, Span, generated, review
@@ -36,8 +36,9 @@ _FAINT = 0.02
 class Job(NamedTuple):
     """The first `rows` rows of `samples` are to be heard, and `closed` says that none follow.
 
-    `language` is a token or FREE. `live` ends pieces at shorter pauses. `uncut` decodes the rows
-    as one piece, unchanged. `resumable` says that the client will call again for what is left.
+    `given_language` and `script` are a `Locale`. `live` ends pieces at shorter pauses. `uncut`
+    decodes the rows as one piece, unchanged, and `hasty` decodes no piece twice. `resumable` says
+    that the client will call again for what is left.
     """
 
     samples: Value
@@ -45,9 +46,11 @@ class Job(NamedTuple):
     closed: Value
     live: Value
     uncut: Value
+    hasty: Value
     resumable: Value
     timed: Value
     given_language: Value
+    script: Value
     task: Value
 
 
@@ -72,7 +75,7 @@ class Heard(NamedTuple):
 class Hearing:
     def __init__(self, layers: Layers, hotwords: Sequence[str]) -> None:
         self._manifest, self._ids = layers.manifest, layers.manifest.tokens
-        self._hotwords = hotword_tokens(layers, hotwords)
+        self._prompts = Prompts(layers, hotwords)
         self._front = AudioFront(layers.manifest.dims.n_mels)
         layers = window_layers(layers)
         self._windows = Windows(layers, self._front, Prompter(layers))
@@ -123,7 +126,8 @@ class Hearing:
         sound = pieces.survey(window, start, end)
 
         samples, span = _prepare(job, sound, start, end)
-        request = self._request(job, history, sound, s["retrying"])
+        prompted = sound.is_voiced & ~s["retrying"]
+        request = self._request(job, history, sound, prompted)
         wanted = ready & (sound.is_voiced | sound.has_sound)
         seconds = sound.is_sure.where(sound.clear_rows, 0).cast(np.float32) * ROW_SECONDS
         rows = wanted.where(end - span.origin, SKIP)
@@ -137,10 +141,11 @@ class Hearing:
         # speech is tried again up to its longest pause.
         rejected = decoded.ruled_out | found.not_speech | found.words.equals(0)
         failed = ready & ~decoded.ruled_out & (rejected | found.looped | found.sparse)
-        unprompts = failed & (request.context_length > 0)
-        halves = failed & ~unprompts & sound.is_sure & ~job.uncut & (end - start > _SHORTEST_HALVED)
+        unprompts = failed & ~job.hasty & prompted & self._prompts.leads(history)
+        may_cut = ~job.uncut & ~job.hasty
+        halves = failed & ~unprompts & sound.is_sure & may_cut & (end - start > _SHORTEST_HALVED)
         pause = pieces.longest_pause(sound.voice & (found.resume > ROWS))
-        parts = ~rejected & ~failed & ~job.uncut & found.skipped & (pause < end)
+        parts = ~rejected & ~failed & may_cut & found.skipped & (pause < end)
         retries, quarter = unprompts | halves | parts, (end - start) / 4
         cut = parts.where(pause, pieces.quietest_row(window, start + quarter, end - quarter))
 
@@ -163,13 +168,9 @@ class Hearing:
         }
         return tensors(after._asdict() | history._asdict() | control)
 
-    def _request(self, job: Job, history: History, sound: Survey, retrying: Value) -> Request:
-        g, ids = job.rows.g, self._ids
-        prefix = [ids.sot_prev, *self._hotwords]
-        context = Value(g, g.concat([np.array(prefix), history.earlier.tensor], 0))
-        hotword_length = len(prefix) if self._hotwords else 0
-        length = (history.said > 0).where(history.said + len(prefix), hotword_length)
-        length = (sound.is_voiced & ~retrying).where(length, 0)
+    def _request(self, job: Job, history: History, sound: Survey, prompted: Value) -> Request:
+        script = (sound.is_voiced & job.task.equals(self._ids.transcribe)).where(job.script, 0)
+        context, length, hotword_length = self._prompts.context(history, script, prompted)
         so_far = (sound.clear_rows < _SWITCHES).where(history.language, FREE)
         is_lone_word = ~sound.is_sure & (sound.voice.end() - sound.voice.first() < _LONE_WORD)
         timed = job.timed & ~is_lone_word & ("timestamps" not in self._manifest.untrained)
@@ -180,7 +181,7 @@ class Hearing:
             timed=timed,
             context=context,
             context_length=length,
-            hotword_length=length.at_most(hotword_length),
+            hotword_length=hotword_length,
             is_voiced=sound.is_voiced,
             is_sure=sound.is_sure,
             odds=sound.odds,

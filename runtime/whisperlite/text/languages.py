@@ -29,16 +29,16 @@ NAMES = {
     "ln": "lingala", "ha": "hausa", "ba": "bashkir", "jw": "javanese", "su": "sundanese",
     "yue": "cantonese",
 }
-_ALIASES = {
+ALIASES = {
     "burmese": "my", "valencian": "ca", "flemish": "nl", "haitian": "ht", "letzeburgesch": "lb",
     "pushto": "ps", "panjabi": "pa", "moldavian": "ro", "moldovan": "ro", "sinhalese": "si",
     "castilian": "es", "mandarin": "zh", "jv": "jw", "nb": "no", "cmn": "zh", "fil": "tl",
     "iw": "he", "in": "id", "ji": "yi", "mo": "ro",  # withdrawn codes, which Java still sends
 }
 # fmt: on
-_CODES = {name: code for code, name in NAMES.items()} | _ALIASES
+_CODES = {name: code for code, name in NAMES.items()} | ALIASES
 
-_SCRIPT_PROMPTS = {  # each says "What follows is Mandarin, in simplified (traditional) characters."
+SCRIPT_PROMPTS = {  # each says "What follows is Mandarin, in simplified (traditional) characters."
     **dict.fromkeys(("hans", "cn", "sg", "my"), "以下是普通话的句子，这是简体中文。"),
     **dict.fromkeys(("hant", "tw", "hk", "mo"), "以下是普通話的句子，這是繁體中文。"),
 }
@@ -71,10 +71,10 @@ def language_code(language: str) -> str:
             f"unknown language {language!r}; use a code such as 'de' or a name such as 'German'"
         )
     # A script, as in zh-Hans-HK, comes before the region and wins.
-    subtags = [subtag for subtag in re.split("[-_.]", key)[1:] if subtag in _SCRIPT_PROMPTS]
+    subtags = [subtag for subtag in re.split("[-_.]", key)[1:] if subtag in SCRIPT_PROMPTS]
     if code == "zh" and subtags:
         code = _Chinese(code)
-        code.prompt = _SCRIPT_PROMPTS[subtags[0]]
+        code.prompt = SCRIPT_PROMPTS[subtags[0]]
     return code
 
 
