@@ -17,7 +17,7 @@ from hypothesis import settings
 import whisperlite
 from bundle_cache import copy_of, fingerprint
 from checkpoints import TinyCopy
-from support import RELEASES, ROOT, SAMPLES, TINY, onnx_flags
+from support import FIRST_RELEASE, RELEASES, ROOT, SAMPLES, TINY, missing, onnx_flags
 from whisperlite.bundle import open_bundle
 from whisperlite.engine.network import Network
 from whisperlite_export import ExportOptions, export
@@ -167,32 +167,44 @@ def on_tflite_2_14(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def release_environment(tmp_path_factory):
-    """Gives the environment in which Python imports a release, taken from git history."""
+def release_folder(tmp_path_factory):
+    """Gives the code and the manual of a release, taken from git history."""
 
     @functools.cache
     def unpack(commit):
-        command = ["git", "-C", ROOT, "archive", commit, "runtime", "export"]
+        command = ["git", "-C", ROOT, "archive", commit, "runtime", "export", "docs", "README.md"]
         archive = subprocess.run(command, capture_output=True)
-        if archive.returncode and not os.environ.get("CI"):
-            pytest.skip(f"needs commit {commit}: run `git fetch --unshallow` in a clone")
+        if archive.returncode:
+            missing(f"needs commit {commit}: run `git fetch --unshallow` in a clone")
         folder = tmp_path_factory.mktemp("release")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
+        return folder
+
+    return unpack
+
+
+@pytest.fixture(scope="session")
+def release_environment(release_folder):
+    """Gives the environment in which Python imports a release."""
+
+    @functools.cache
+    def search_path(commit):
+        folder = release_folder(commit)
         paths = {"PYTHONPATH": os.pathsep.join(str(folder / p) for p in ("runtime", "export"))}
         where = "import importlib.util as u; print(u.find_spec('whisperlite').origin)"
         found = subprocess.check_output([sys.executable, "-c", where], env=os.environ | paths)
         assert os.fsencode(folder) in found
         return paths
 
-    return lambda commit: os.environ | unpack(commit)
+    return lambda commit: os.environ | search_path(commit)
 
 
 @pytest.fixture(scope="session")
 def released(release_environment):
     """Runs Python on a release's code, and returns what it prints."""
 
-    def run(*arguments, commit=RELEASES[1]):
+    def run(*arguments, commit):
         command, environment = [sys.executable, *map(str, arguments)], release_environment(commit)
         done = subprocess.run(command, capture_output=True, text=True, env=environment)
         assert done.returncode == 0, done.stderr
@@ -212,7 +224,7 @@ def stored(released, tmp_path_factory):
         command = "-m", "whisperlite", "export", TINY, "--no-verify", *flags.split(), "-o"
         folder = tmp_path_factory.mktemp("stored")
         copy_of(key, lambda entry: released(*command, entry, commit=commit), folder)
-        assert RELEASES[json.loads((folder / "manifest.json").read_bytes())["format"]] == commit
+        assert json.loads((folder / "manifest.json").read_bytes())["format"] == RELEASES[commit]
         return folder
 
-    return lambda flags, commit=RELEASES[1]: export(flags, commit)
+    return lambda flags, commit=FIRST_RELEASE: export(flags, commit)

@@ -26,16 +26,24 @@ WEATHER_TEXT = (
     "The weather will be cold and clear tomorrow morning, with a light wind from the north."
 )
 TINY = "openai/whisper-tiny"
-RELEASES = {1: "72b42d0", 2: "b00b830"}  # by the bundle format that each writes
+FIRST_RELEASE, SECOND_RELEASE, LAST_RELEASE = "72b42d0", "b00b830", "7078ef0"
+RELEASES = {FIRST_RELEASE: 1, SECOND_RELEASE: 2, LAST_RELEASE: 2}  # and their bundle formats
+EACH_RELEASE = FIRST_RELEASE, pytest.param(SECOND_RELEASE, marks=pytest.mark.slow), LAST_RELEASE
 RATE = 16000
 CLI = [sys.executable, "-m", "whisperlite"]
 
 _SPEECH = Path(os.environ.get("WHISPERLITE_SPEECH", ROOT.parent / "shared" / "speech"))
 
 
+def missing(reason):
+    """Skips a test whose data is absent. In CI it fails, so that no run passes by skipping."""
+    in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
+    (pytest.fail if in_ci else pytest.skip)(reason)
+
+
 def speech(name):
     if not (_SPEECH / name).exists():
-        pytest.skip("needs the real speech that WHISPERLITE_SPEECH points to")
+        missing(f"needs {name} in the real speech that WHISPERLITE_SPEECH points to")
     return _SPEECH / name
 
 

@@ -5,7 +5,18 @@ import json
 import pytest
 
 import whisperlite
-from support import RELEASES, SAMPLES, TINY, WEATHER, run, tokens
+from support import (
+    EACH_RELEASE,
+    FIRST_RELEASE,
+    LAST_RELEASE,
+    RELEASES,
+    SAMPLES,
+    SECOND_RELEASE,
+    TINY,
+    WEATHER,
+    run,
+    tokens,
+)
 from whisperlite.bundle.contents import read_contents
 from whisperlite_export import verify
 
@@ -20,11 +31,19 @@ BOTH = [
     "--single-file --precision float32 --language en --seconds 10",
     "--single-file --graph transformers", "ONNX",
 ]  # fmt: skip
+NEW_IN_THE_LAST = [
+    "--device gpu", "--pooling measured", f"--low-rank 0.9 --calibration {SAMPLES}",
+    f"--precision int16x8 --seconds 6 --calibration {SAMPLES}",
+]  # fmt: skip
 LAYOUTS = {
-    RELEASES[1]: [*BOTH, "ONNX --precision float32"],
-    RELEASES[2]: [*BOTH, FIT, f"{FIT} --target litert", AUDIO, f"{AUDIO} {OLD_TARGET}"],
+    FIRST_RELEASE: [*BOTH, "ONNX --precision float32"],
+    SECOND_RELEASE: [*BOTH, FIT, f"{FIT} --target litert", AUDIO, f"{AUDIO} {OLD_TARGET}"],
+    LAST_RELEASE: ["", "--precision int4", "--single-file", FIT, AUDIO, *NEW_IN_THE_LAST],
 }
-QUICK = {(RELEASES[1], ""), (RELEASES[1], "--single-file"), (RELEASES[2], ""), (RELEASES[2], AUDIO)}
+QUICK = {
+    (FIRST_RELEASE, ""), (FIRST_RELEASE, "--single-file"),
+    (LAST_RELEASE, ""), (LAST_RELEASE, AUDIO),
+}  # fmt: skip
 
 
 def case(commit, flags):
@@ -49,7 +68,7 @@ def test_a_stored_bundle_gives_the_releases_tokens_and_scores(released, stored, 
     assert {file: file.stat().st_mtime_ns for file in folder.iterdir()} == before
 
 
-@pytest.mark.parametrize("commit", RELEASES.values())
+@pytest.mark.parametrize("commit", EACH_RELEASE)
 def test_a_stored_bundle_keeps_every_feature(stored, commit):
     folder = stored("", commit)
     options = {"word_timestamps": True, "beam_size": 2, "prompt": "Hello."}
@@ -58,13 +77,13 @@ def test_a_stored_bundle_keeps_every_feature(stored, commit):
     assert (status, TINY in output) == (0, True)
 
 
-@pytest.mark.parametrize("commit", RELEASES.values())
+@pytest.mark.parametrize("commit", RELEASES)
 @pytest.mark.slow
 def test_a_stored_bundle_still_verifies(stored, commit):
     assert verify(stored("", commit)).passed
 
 
-@pytest.mark.parametrize("commit", RELEASES.values())
+@pytest.mark.parametrize("commit", RELEASES)
 @pytest.mark.parametrize("flags", ["--decoder-layers 0,3", f"--decoder-only {OLD_TARGET}"])
 @pytest.mark.slow
 def test_a_stored_student_drafts_for_old_and_new_teachers(stored, bundle, commit, flags):
@@ -95,7 +114,7 @@ def signatures(folder):
     ],
 )
 def test_a_new_one_file_model_takes_the_calls_of_a_released_one(stored, bundle, flags, options):
-    then = signatures(stored(flags, RELEASES[2]))
+    then = signatures(stored(flags, LAST_RELEASE))
     now = signatures(bundle(single_file=True, **options))
     assert "serving_default" in then
     for name, old in then.items():

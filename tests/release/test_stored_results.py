@@ -1,21 +1,26 @@
-"""Cached models, pickles and JSON that a release wrote, and the answers of its server."""
+"""Cached models, output ledgers and JSON that a release wrote, and the answers of its server."""
 
 import json
 import os
 import re
+import shutil
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
 
 import httpx
 import pytest
 
-from support import CLI, LIGHTS, RELEASES, TINY, WEATHER, run, spawn
+from support import CLI, EACH_RELEASE, LAST_RELEASE, LIGHTS, TINY, TRAIN, WEATHER, run, spawn
+from whisperlite.catalog import find_bundle
 
-LATEST = RELEASES[2]
-FILL_THE_CACHE = f"""
-import shutil, sys
+# Each release's own code puts a bundle in its cache, as the one for the name in argv[2].
+FILL_THE_CACHE = """
+import inspect, shutil, sys
 from whisperlite.catalog import store
-store.get("{TINY}", lambda folder: shutil.copytree(sys.argv[1], folder, dirs_exist_ok=True))
+device = ["cpu"] if "device" in inspect.signature(store.get).parameters else []
+copy = lambda folder, *_: shutil.copytree(sys.argv[1], folder, dirs_exist_ok=True)
+print(store.get(sys.argv[2], *device, copy), end="")
 """
 
 
@@ -29,17 +34,60 @@ def fields(value, path=""):
     return set() if value is None else {f"{path}: {kind}"}
 
 
-def test_a_cached_model_is_listed_and_opens_offline(released, stored, tmp_path, monkeypatch):
-    folder = stored("", LATEST)
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """An empty cache, and the environment of a process that has no Hub and no checkpoint."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    released("-c", FILL_THE_CACHE, folder, commit=LATEST)
+    return os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+
+
+def contents(folder):
+    return {file.name: (file.read_bytes(), file.stat().st_mtime_ns) for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize("commit", EACH_RELEASE[1:])  # the first had no cache
+def test_a_cached_export_is_listed_and_opens_offline(released, stored, offline, commit):
+    released("-c", FILL_THE_CACHE, stored("", commit), TINY, commit=commit)
     assert TINY in run("cache")[1]
-    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     status, output, log = spawn("transcribe", LIGHTS, "--model", "tiny", env=offline)
     assert (status, "kitchen" in output) == (0, True), log
 
 
-@pytest.mark.parametrize("commit", RELEASES.values())
+def test_a_cached_download_is_used_as_it_is(released, stored, offline):
+    released("-c", FILL_THE_CACHE, stored("", LAST_RELEASE), "me/bundle", commit=LAST_RELEASE)
+    status, output, log = spawn("transcribe", LIGHTS, "--model", "me/bundle", env=offline)
+    assert (status, "kitchen" in output, log) == (0, True, "")
+
+
+def test_a_cached_export_outlives_todays_export_of_the_same_model(released, stored, offline):
+    fill = "-c", FILL_THE_CACHE, stored("", LAST_RELEASE), TINY
+    older = Path(released(*fill, commit=LAST_RELEASE))
+    before = contents(older)
+    assert (newer := find_bundle("tiny")) != older
+    assert Path(released(*fill, commit=LAST_RELEASE)) == older
+    assert (contents(older) == before, newer.is_dir()) == (True, True)
+
+
+def test_an_output_folders_ledger_still_says_whose_each_file_is(released, stored, tmp_path):
+    talk, namesake, out = tmp_path / "talk.mp3", tmp_path / "talk.mpga", tmp_path / "out"
+    shutil.copy(LIGHTS, talk)
+    shutil.copy(TRAIN, namesake)
+    flags = "--model", stored("", LAST_RELEASE), "--format", "srt,json", "--output-dir", out
+    released("-m", "whisperlite", "transcribe", talk, namesake, *flags, commit=LAST_RELEASE)
+    written = contents(out)
+    del written[".whisperlite.jsonl"]
+    assert len(written) == 4
+
+    def outputs():
+        return {name: file for name, file in contents(out).items() if not name.startswith(".")}
+
+    # Given alone, and with no ledger, the recording's outputs would be talk.srt and talk.json.
+    assert (run("transcribe", talk, *flags, "--skip-existing")[0], outputs()) == (0, written)
+    shutil.copy(WEATHER, talk)
+    assert (run("transcribe", talk, *flags)[0], outputs()) == (1, written)
+
+
+@pytest.mark.parametrize("commit", EACH_RELEASE)
 def test_json_keeps_every_field_and_still_renders(released, stored, commit, tmp_path):
     command = "transcribe", WEATHER, "--model", stored("", commit), "--format", "json"
     command += ("--word-timestamps",)
@@ -91,8 +139,8 @@ def answers(web):
 
 
 def test_every_route_answers_as_it_did(stored, release_environment):
-    model = stored("", LATEST)
-    with client_of(model, release_environment(LATEST)) as old, client_of(model, None) as new:
+    model = stored("", LAST_RELEASE)
+    with client_of(model, release_environment(LAST_RELEASE)) as old, client_of(model, None) as new:
         then, now = set(answers(old)), set(answers(new))
     assert {status for _, status, _, _ in then} == {200, 400, 404}
     assert then - now == set()
