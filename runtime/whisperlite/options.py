@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar, cast
 
 from .audio.samples import HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE
 from .errors import OptionError
-from .results import Segment
+from .results import Segment, Selection
 from .speakers.names import checked_names
 from .text.languages import language_code
 from .text.spellings import check_keywords
@@ -157,6 +157,11 @@ class Options:
             raise OptionError("separate channels are the speakers already; leave speakers out")
         if self.speaker_names and not self.speakers and self.channels != "separate":
             object.__setattr__(self, "speakers", "auto")
+
+    @property
+    def selection(self) -> Selection:
+        end = None if self.end is None else float(self.end)
+        return Selection(float(self.start), end, self.channels or "mix", self.audio_track)
 
     @property
     def temperatures(self) -> tuple[float, ...]:

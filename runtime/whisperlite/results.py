@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,11 +76,22 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Selection:
+    """The part of a recording that was transcribed, as the options of the same names chose it."""
+
+    start: float = 0.0
+    end: float | None = None
+    channels: Literal["mix", "separate"] | int = "mix"
+    audio_track: int | None = None
+
+
+@dataclass(frozen=True)
 class Transcript:
     """`language` is None when there was no speech to detect it from.
 
     `complete` is False when the file was damaged or cut short; `warnings` says where. `missed`
-    has the start and end of each stretch that sounded like speech but gave no text.
+    has the start and end of each stretch that sounded like speech but gave no text. `redacted`
+    has those of the words that were changed in saved JSON, which no page may play.
     """
 
     text: str
@@ -92,6 +103,8 @@ class Transcript:
     complete: bool = True
     warnings: tuple[str, ...] = ()
     missed: tuple[tuple[float, float], ...] = ()
+    selection: Selection | None = None
+    redacted: tuple[tuple[float, float], ...] = ()
 
 
 @dataclass(frozen=True)

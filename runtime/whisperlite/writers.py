@@ -7,13 +7,13 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from .audio.reader import Reader
 from .audio.sources import Audio
+from .documents.edits import checksums
 from .documents.markdown import markdown
 from .documents.paragraphs import Paragraphs, speaker_name
 from .errors import OptionError
 from .results import Segment, Transcript
-from .subtitles.cues import Cutter, whole_cue
+from .subtitles.cues import LINES, WIDTH, Cutter, own_cues, whole_cue
 from .subtitles.markup import srt_block, vtt_block
 from .subtitles.timing import CHARS_PER_SECOND, Cue, Timer
 from .subtitles.units import milliseconds, one_line
@@ -28,8 +28,8 @@ def render(
     transcript: Transcript,
     format: str = "txt",
     *,
-    max_line_width: int | None = None,
-    max_line_count: int | None = None,
+    max_line_width: int | None = WIDTH,
+    max_line_count: int | None = LINES,
     max_chars_per_second: float = CHARS_PER_SECOND,
     file: str | None = None,
     audio: Audio | None = None,
@@ -37,34 +37,45 @@ def render(
     """The transcript in one of `FORMATS`.
 
     A subtitle is held to a width in columns and a count of lines, and stays until it can be read
-    at `max_chars_per_second` if there is room. JSON and HTML name `file`. An HTML page carries a
-    copy of `audio`; without it, the page looks for `file` beside itself.
+    at `max_chars_per_second` if there is room. With no width, each segment is one cue. JSON and
+    HTML name `file`. An HTML page carries the speech of its text, cut from `audio`; without that,
+    it looks for `file` beside itself.
     """
     layout = Layout(max_line_width, max_line_count, max_chars_per_second)
     mp3 = None
     if format == "html" and audio is not None:
-        from .documents.sound import as_mp3
+        from .documents.sound import page_sound
 
-        mp3 = as_mp3(Reader(audio))
+        mp3 = page_sound(audio, transcript)
     return write(transcript, format, layout, file, mp3)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The limits on subtitles. With `keep_lines`, a segment's line breaks are its cue's."""
+    """The limits on subtitles, and whether a page is to carry audio.
 
-    width: int | None = None
-    count: int | None = None
+    With `keep_segments`, no cue joins two segments, and one is divided only if it does not fit.
+    With `keep_lines` and no width, a segment's line breaks are its cue's.
+    """
+
+    width: int | None = WIDTH
+    count: int | None = LINES
     chars_per_second: float = CHARS_PER_SECOND
+    keep_segments: bool = False
     keep_lines: bool = False
+    embeds_audio: bool = False
 
     def __post_init__(self) -> None:
         if any(limit is not None and limit < 1 for limit in (self.width, self.count)):
             raise OptionError("max_line_width and max_line_count must be at least 1")
-        if self.count and not self.width:
-            raise OptionError("max_line_count needs max_line_width; give both")
         if not self.chars_per_second >= 1:
             raise OptionError(f"max_chars_per_second is {self.chars_per_second}; give at least 1")
+
+    def describe(self, format: str) -> str | None:
+        """Those of its settings that shape a format."""
+        if format in SUBTITLES:
+            return f"{self.width} by {self.count} at {self.chars_per_second:g}"
+        return "with audio" if format == "html" and self.embeds_audio else None
 
 
 def write(
@@ -95,7 +106,8 @@ class Writer:
         self._format, self._layout, self._speakers = format, layout, speakers
         columns = "start\tend\ttext" + "\tspeaker" * speakers
         self._header = {"tsv": f"{columns}\n", "vtt": "WEBVTT\n\n"}.get(format, "")
-        self._cutter = Cutter(layout.width, layout.count) if layout.width else None
+        width = None if layout.keep_segments else layout.width
+        self._cutter = Cutter(width, layout.count) if width else None
         self._timer = Timer(layout.chars_per_second, movable=self._cutter is not None)
         self._paragraphs = Paragraphs()
         self._cues = 0
@@ -109,6 +121,7 @@ class Writer:
         if self._format == "json":
             _check_logits(transcript)
             document = ({} if file is None else {"file": file}) | asdict(transcript)
+            document["checksums"] = checksums(transcript.segments)
             return json.dumps(document, ensure_ascii=False, default=_array) + "\n"
         if self._format == "html":
             from .documents.page import page
@@ -134,6 +147,8 @@ class Writer:
             return ""
         if self._cutter:
             return self._blocks(self._timer.add(self._cutter.add(segment)))
+        if text and (width := self._layout.width):
+            return self._blocks(self._timer.add(own_cues(segment, width, self._layout.count)))
         cue = whole_cue(segment, self._layout.keep_lines)
         return self._blocks(self._timer.add([cue] if text else []))
 

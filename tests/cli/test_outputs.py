@@ -1,5 +1,7 @@
 """A batch never loses or misplaces work."""
 
+import errno
+import json
 import os
 import shutil
 import stat
@@ -10,8 +12,9 @@ import pytest
 
 from support import LIGHTS, WEATHER, run, write_audio
 from whisperlite import read_audio
+from whisperlite.batch import folder, ledger
 from whisperlite.bundle.atomic import write_file
-from whisperlite.cli import ledger, transcribe
+from whisperlite.cli import transcribe
 
 
 @pytest.fixture
@@ -64,7 +67,7 @@ def test_another_recordings_output_is_neither_replaced_nor_taken_for_done(batch)
 def test_a_new_recording_at_the_same_path_does_not_replace_the_old_ones_text(batch):
     batch(put(LIGHTS, "card/a.mp3"))
     status, log = batch(put(WEATHER, "card/a.mp3"))
-    assert (status, "does not seem to come from" in log) == (1, True)
+    assert (status, "was changed or replaced" in log) == (1, True)
     assert "kitchen" in texts()["a.txt"]
 
 
@@ -90,17 +93,112 @@ def test_a_trial_on_a_part_is_not_finished_and_its_edit_is_kept(batch):
     assert ("north" in texts()["a.txt"], Path("out/a.txt.bak").read_text()) == (True, "edited")
 
 
-def test_outputs_with_no_record_are_known_by_their_text(batch):
-    """Such are those of earlier releases."""
-    formats = "--format", "all", "--skip-existing"
-    batch(put(LIGHTS, "a.mp3"), *formats)
-    Path("out", ledger.NAME).write_text('{"cut short')
-    status, log = batch(put(WEATHER, "other/a.mp3"), *formats)
-    assert (status, "does not seem to come from" in log) == (1, True)
-    assert batch("a.mp3", *formats) == (0, "whisperlite: 0 done, 1 skipped, 0 failed\n")
-    transcribe.load.reset_mock()
-    assert batch("a.mp3", *formats)[0] == 0
+@pytest.mark.parametrize(
+    "flags", [["--end", "2"], ["--task", "translate", "--max-new-tokens", "3"]]
+)
+def test_what_another_request_made_is_backed_up(batch, flags):
+    batch(put(WEATHER, "a.mp3"))
+    whole = texts()["a.txt"]
+    assert "now out/a.txt.bak" in batch("a.mp3", *flags)[1]
+    assert Path("out/a.txt.bak").read_text() == whole != texts()["a.txt"]
+
+
+def test_aligned_subtitles_are_kept_or_backed_up(batch, bundle):
+    Path("fixed.txt").write_text("Turn off the Lytes in the kitchen.")
+    flags = "--format", "srt", "--output-dir", "out"
+    assert run("align", put(LIGHTS, "a.mp3"), "fixed.txt", "--model", bundle(), *flags)[0] == 0
+    assert "1 skipped" in batch("a.mp3", *flags, "--skip-existing")[1]
+    assert batch("a.mp3", *flags)[0] == 0
+    assert "Lytes" in Path("out/a.srt.bak").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "outcome"),
+    [
+        (["--task", "translate"], "1 done"),
+        (["--channels", "1"], "1 done"),
+        (["--audio-track", "0"], "1 done"),
+        (["--model", "base"], "1 done"),
+        (["--model", "openai/whisper-tiny", "--threads", "1", "--draft-length", "0"], "1 skipped"),
+        (["--max-line-width", "20"], "1 skipped"),
+    ],
+)
+def test_only_what_was_asked_for_is_skipped(batch, flags, outcome):
+    batch(put(LIGHTS, "a.mp3"))
+    assert outcome in batch("a.mp3", "--skip-existing", *flags)[1]
+    assert "1 skipped" in batch("a.mp3", "--skip-existing", *flags)[1]
+
+
+def test_the_ledger_holds_none_of_the_users_words(batch):
+    batch(LIGHTS, "--prompt", "Zebedee")
+    assert "Zebedee" not in Path("out", ledger.NAME).read_text()
+
+
+def test_a_ledger_of_version_1_resumes(batch):
+    write_file(Path("out/a.txt"), b"Old.\n")
+    size = Path(put(LIGHTS, "a.mp3")).stat().st_size
+    recording = {"path": "../a.mp3", "size": size, "modified": 1}
+    recording["sha256"] = ledger.digest("a.mp3", size)
+    origin = {"recording": recording, "base": "a", "complete": True, "start": 0.0, "end": None}
+    line = json.dumps({"output": "a.txt", "sha256": ledger.checksum("Old.\n"), "origin": origin})
+    Path("out", ledger.NAME).write_text(f'\n{{"cut short\n{line}')
+    assert batch("a.mp3", "--skip-existing") == (0, "whisperlite: 0 done, 1 skipped, 0 failed\n")
+    assert "belongs to a.mp3" in batch(put(WEATHER, "other/a.mp3"))[1]
+    assert batch("a.mp3", "--skip-existing", "--task", "translate")[0] == 0
+    assert Path("out/a.txt.bak").read_text() == "Old.\n"
+    assert "1 skipped" in batch("a.mp3", "--skip-existing", "--task", "translate")[1]
+
+
+@pytest.mark.parametrize(("flags", "expected"), [([], 1), (["--skip-existing"], 0)])
+def test_a_file_with_no_record_is_left_alone(batch, flags, expected):
+    write_file(Path("out/a.txt"), b"My notes")
+    status, log = batch(put(LIGHTS, "a.mp3"), *flags)
+    assert (status, "no record says" in log, texts()) == (expected, True, {"a.txt": "My notes"})
     transcribe.load.assert_not_called()
+
+
+def meanwhile(action, model):
+    """Makes `action` happen after a run has planned its work, and before it writes."""
+
+    def load(*_, **__):
+        transcribe.load.side_effect = None
+        action()
+        return model
+
+    transcribe.load.side_effect = load
+
+
+@pytest.mark.parametrize("flags", [[], ["--skip-existing"]])
+def test_two_equal_runs_both_succeed(batch, model, flags):
+    meanwhile(lambda: batch(LIGHTS, *flags), model)
+    assert batch(LIGHTS, *flags)[0] == 0
+    assert sorted(os.listdir("out")) == [ledger.NAME, "synthetic-lights.txt"]
+
+
+def test_a_file_that_appears_during_the_work_is_kept(batch, model):
+    meanwhile(lambda: write_file(Path("out/a.txt"), b"another run's"), model)
+    assert (batch(put(LIGHTS, "a.mp3"))[0], texts()) == (1, {"a.txt": "another run's"})
+
+
+def test_a_full_disk_stops_the_batch_and_nothing_passes_for_done(batch):
+    inputs = put(LIGHTS, "a.mp3"), put(LIGHTS, "b.mp3")
+    batch("a.mp3", "--end", "1")
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with mock.patch.object(folder, "write_file", side_effect=full):
+        status, log = batch(*inputs)
+    assert (status, log.count("\n"), "a.txt: No space left" in log) == (1, 1, True)
+    assert "2 done" in batch(*inputs, "--skip-existing")[1]
+
+
+def test_a_ledger_that_cannot_be_written_is_named(batch):
+    Path("out").mkdir()
+    os.symlink("absent/ledger", Path("out", ledger.NAME))
+    status, log = batch(LIGHTS)
+    assert (status, ledger.NAME in log, texts()) == (1, True, {})
+
+
+def test_a_name_cannot_drive_the_terminal(batch):
+    assert "wrote out/a\\x1b[2J\\x07.txt" in batch(put(LIGHTS, "a\x1b[2J\a.mp3"))[1]
 
 
 @pytest.mark.parametrize("flags", [[], ["--overwrite"]])
@@ -117,16 +215,6 @@ def test_a_folder_that_cannot_be_written_is_refused_before_the_work(batch):
     status, log = batch(LIGHTS, "--output-dir", "/proc/self/out")
     assert (status, log.count("\n"), "cannot write in" in log) == (1, 1, True)
     transcribe.load.assert_not_called()
-
-
-def test_a_file_that_appears_during_the_work_is_kept(batch, model, monkeypatch):
-    def meddle(*arguments, **options):
-        write_file(Path("out/a.txt"), b"another run's")
-        return real(*arguments, **options)
-
-    real = model.transcribe
-    monkeypatch.setattr(model, "transcribe", meddle)
-    assert (batch(put(LIGHTS, "a.mp3"))[0], texts()) == (1, {"a.txt": "another run's"})
 
 
 def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):

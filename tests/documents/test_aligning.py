@@ -65,6 +65,15 @@ def test_subtitles_keep_their_cues_and_get_new_times(bundle):
     assert f"\n{first}\n" in run(*command, "--format", "vtt")[1]
 
 
+def test_each_line_of_a_text_is_a_cue_unless_it_is_too_long_for_one(bundle):
+    write_audio("a.wav", np.r_[read_audio(LIGHTS), read_audio(WEATHER)])
+    Path("a.txt").write_text(f"Turn off\nthe lights in the kitchen.\n{WEATHER_TEXT}\n")
+    cues = pysubs2.SSAFile.from_string(run("align", "a.wav", "a.txt", "--model", bundle())[1])
+    assert [cue.plaintext for cue in cues[:2]] == ["Turn off", "the lights in the kitchen."]
+    assert len(cues) == 4
+    assert max(len(line) for cue in cues for line in cue.plaintext.splitlines()) <= 42
+
+
 def test_each_speakers_lines_are_timed_on_their_own_channel(bundle):
     second = read_audio(WEATHER)
     first = np.r_[silence(2), read_audio(LIGHTS), silence(9)][: len(second)]

@@ -4,14 +4,14 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support import RATE, ROOT, WEATHER
-from whisperlite import Options, Segment, Transcript, Word, read_audio, render
-from whisperlite.documents.sound import page_sound
+from support import LIGHTS, RATE, ROOT, WEATHER, run, silence, write_audio
+from whisperlite import Segment, Selection, Transcript, Word, read_audio, render
 
 MARKUP = '<img/src=x/onerror=alert(1)></script>&amp;"'
 WORDS = Word(0, 1, " The", 0.9), Word(1, 2, f" {MARKUP}", 0.2), Word(2.5, 4.5, " morning", 0.5)
@@ -19,20 +19,42 @@ SEGMENT = Segment(0, 4.5, f"The {MARKUP} morning", (), WORDS)
 TRANSCRIPT = Transcript(SEGMENT.text, "en", {}, 5, (SEGMENT,), ())
 
 
-def test_the_pages_sound_is_on_the_recordings_clock_and_leaves_out_the_rest():
+def sound_of(page):
+    (data,) = re.findall(r'src="data:audio/mpeg;base64,(.*?)"', page)
+    return read_audio(io.BytesIO(base64.b64decode(data)))
+
+
+def level(samples, start, end):
+    return np.abs(samples[int(start * RATE) : int(end * RATE)]).max()
+
+
+def test_the_pages_sound_is_on_the_recordings_clock_and_only_that_of_its_words():
     original = read_audio(WEATHER)
-    copy = read_audio(io.BytesIO(page_sound(WEATHER, Options(start=1.5, end=3))))
-    assert len(copy) == pytest.approx(3 * RATE, abs=0.05 * RATE)
-    assert np.abs(copy[:RATE]).max() < 1e-4
+    words = Word(0.5, 1, " Cut", 1), Word(1.5, 2.8, " kept", 1), Word(4, 4, " unsaid", 0)
+    segments = (Segment(0.5, 4, "Cut kept unsaid", (), words),)
+    part = replace(TRANSCRIPT, segments=segments, duration=4.5, selection=Selection(start=1.1))
+    copy = sound_of(render(part, "html", audio=WEATHER))
+    assert len(copy) == pytest.approx(4.5 * RATE, abs=0.05 * RATE)
+    assert max(level(copy, 0, 1), level(copy, 3.2, 4.5)) < 1e-3
     place = np.correlate(copy[30000:46000], original[32000:42000]).argmax() + 30000
     assert place == pytest.approx(32000, abs=0.05 * RATE)  # FFmpeg's versions differ by 33 ms
 
 
-def test_a_page_carries_its_audio_and_a_name_is_never_an_address():
-    (data,) = re.findall(
-        r'src="data:audio/mpeg;base64,(.*?)"', render(TRANSCRIPT, "html", audio=WEATHER)
-    )
-    assert read_audio(io.BytesIO(base64.b64decode(data))).size
+def test_a_page_has_no_voice_from_a_channel_or_a_turn_that_was_left_out(bundle, tmp_path):
+    weather = read_audio(WEATHER)
+    lights = np.r_[silence(2), read_audio(LIGHTS), silence(9)][: len(weather)]
+    call = write_audio(tmp_path / "a.wav", np.stack([weather, lights], axis=1), layout="stereo")
+    for channels in ("2", "separate"):
+        flags = "--model", bundle(), "--language", "en", "--channels", channels, "--format", "json"
+        document = json.loads(run("transcribe", call, *flags)[1])
+        document["segments"] = [s for s in document["segments"] if s["speaker"] != "1"]
+        (saved := tmp_path / "a.json").write_text(json.dumps(document))
+        copy = sound_of(run("render", saved, "--format", "html")[1])
+        assert level(copy, 0, 1.5) < 1e-3
+        assert np.std(copy) == pytest.approx(np.std(lights), rel=0.1)
+
+
+def test_a_name_is_never_an_address():
     assert 'src="./c%3A%23d.mp3"' in render(TRANSCRIPT, "html", file="//a/b/c/c:#d.mp3")
 
 

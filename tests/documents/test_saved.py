@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import LIGHTS, WEATHER, run
+from support import LIGHTS, WEATHER, fault, run
 from whisperlite import read_audio, render
 from whisperlite.documents.saved import read_json
 from whisperlite.writers import FORMATS
@@ -36,7 +36,7 @@ def test_saved_json_gives_what_the_transcript_would(model):
         LIGHTS, word_timestamps=True, top_k=2, full_scores=True, max_new_tokens=3
     )
     text = render(transcript, "json", file="a.mp3")
-    assert read_json(text, "a.json") == (transcript, "a.mp3")
+    assert read_json(text, "a.json")[:2] == (transcript, "a.mp3")
     assert render(read_json(text, "a.json").transcript, "json", file="a.mp3") == text
 
 
@@ -67,6 +67,61 @@ def test_the_page_carries_the_recording_unless_it_is_another(saved, recording, c
     shutil.copy(recording, "talk.mp3")
     _, page, log = run("render", saved, "--format", "html")
     assert ("data:audio/mpeg" in page, "--audio" not in log) == (carried, carried)
+
+
+@pytest.mark.parametrize(
+    ("flags", "carried"),
+    [
+        (["all"], False),
+        (["all", "--embed-audio"], True),
+        (["txt,html"], True),
+        (["html", "--no-embed-audio"], False),
+    ],
+)
+def test_a_page_carries_audio_only_when_asked(saved, flags, carried):
+    shutil.copy(LIGHTS, "talk.mp3")
+    assert run("render", saved, "--output-dir", "out", "--format", *flags)[0] == 0
+    assert ("data:audio" in Path("out/talk.html").read_text()) == carried
+
+
+def test_the_recording_of_an_excerpt_is_found(model, saved):
+    saved.write_text(render(model.transcribe(WEATHER, end=2), "json", file=str(WEATHER)))
+    _, page, log = run("render", saved, "--format", "html")
+    assert ("data:audio" in page, log) == (True, "")
+
+
+def test_older_json_gets_no_audio_until_its_channel_is_known(saved):
+    call = fault("call-overlap.wav")
+    assert "give --channels" in run("render", saved, "--format", "html", "--audio", call)[2]
+    flags = "--format", "html", "--audio", call, "--channels", 1
+    assert "data:audio" in run("render", saved, *flags)[1]
+
+
+@pytest.mark.parametrize("has_checksums", [False, True])
+@pytest.mark.parametrize("where", ["in the segments' text", "everywhere"])
+def test_nothing_of_a_redacted_name_remains(saved, where, has_checksums):
+    text = fault("title-and-name.json").read_text()
+    if has_checksums:
+        saved.write_text(text)
+        text = run("render", saved, "--format", "json")[1]
+    document = json.loads(text.replace("Hale", "[name]") if where == "everywhere" else text)
+    first = document["segments"][0]
+    first["text"] = first["text"].replace("Hale", "[name]")
+    saved.write_text(json.dumps(document))
+    output = run("render", saved, "--format", "json")[1]
+    clean = json.loads(output)
+    assert "Hale" not in output
+    assert "Mr. [name], as he" in clean["text"]
+    assert (clean["windows"], [s["tokens"] for s in clean["segments"] if s["tokens"]]) == ([], [])
+    assert [start <= 1.82 and end >= 2.48 for start, end in clean["redacted"]].count(True) == 1
+    saved.write_text(output)
+    assert run("render", saved, "--format", "json")[1:] == (output, "")
+
+
+def test_json_that_was_not_edited_stays_whole(saved):
+    saved.write_text(text := fault("title-and-name.json").read_text())
+    _, output, log = run("render", saved, "--format", "json")
+    assert (json.loads(output)["windows"], log) == (json.loads(text)["windows"], "")
 
 
 @pytest.mark.parametrize(

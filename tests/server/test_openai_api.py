@@ -27,7 +27,7 @@ def test_every_response_format(server, model):
     assert transcribe(server, WEATHER, response_format="text") == expected.text + "\n"
     for kind in ("srt", "vtt"):
         cues = pysubs2.SSAFile.from_string(transcribe(server, WEATHER, response_format=kind), kind)
-        assert [cue.plaintext for cue in cues] == [s.text for s in expected.segments]
+        assert " ".join(cue.plaintext for cue in cues).split() == expected.text.split()
 
 
 @pytest.mark.parametrize("levels", [[], ["word"], ["word", "segment"]])

@@ -92,7 +92,7 @@ def test_width_is_in_columns():
     transcript = Transcript("", "ja", {}, 4, (Segment(0, 4, "日本語の字幕", ()),), ())
     assert [cue.plaintext for cue in cues(transcript, width=8)] == ["日本語\nの字幕"]
     with pytest.raises(OptionError, match="max_line_width"):
-        render(transcript, "srt", max_line_count=1)
+        render(transcript, "srt", max_line_count=0)
 
 
 def lines(transcript, width):
@@ -229,8 +229,7 @@ def test_real_output_is_readable(model):
 
 def test_the_command_subtitles_a_meeting(bundle):
     meeting = min(speech("meetings").glob("*.[!cm]*"))
-    limits = "--max-line-width", 42, "--max-line-count", 2
-    _, output, _ = run("transcribe", meeting, "--model", bundle(), "--format", "srt", *limits)
+    _, output, _ = run("transcribe", meeting, "--model", bundle(), "--format", "srt")
     found = pysubs2.SSAFile.from_string(output)
     assert len(found) > 1
     assert_readable(found)

@@ -6,6 +6,7 @@ import argparse
 import io
 import logging
 import os
+import re
 import signal
 import sys
 from collections import deque
@@ -34,8 +35,9 @@ _EXPORT_MODULES = {"tensorflow", "tf_keras", "transformers", "ai_edge_quantizer"
 
 
 def report(message: object) -> None:
-    """One line, above the progress bar if there is one."""
+    """One line, above the progress bar if there is one. No name in it can drive the terminal."""
     line = "whisperlite: " + " ".join(str(message).splitlines())
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda control: ascii(control[0])[1:-1], line)
     if sys.stderr.isatty():
         from tqdm import tqdm
 

@@ -6,12 +6,14 @@ import argparse
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..audio.files import is_audio
-from ..audio.sources import Audio, named_errors, quotable, rereadable
+from ..audio.sources import Audio, quotable, rereadable
+from ..batch.folder import OutputFolder
+from ..batch.inputs import plan
+from ..batch.ledger import Request
 from ..catalog.loading import load
 from ..documents.retiming import retimed, segments_of, spoken_text
 from ..documents.script import Script, check_suffix, read_script
@@ -23,9 +25,7 @@ from ..pipeline.channels import combined
 from ..results import Segment, Transcript
 from ..writers import SUBTITLES, write
 from .arguments import add_fields, add_model, given_fields, standard_input
-from .batch import plan
-from .formats import add_formats, checked_layout, read_input
-from .outputs import OutputFolder
+from .formats import add_formats, given_text_layout, read_input
 from .progress import Progress
 
 _OPTIONS = {"language", "languages", "window", "audio_track", "channels", "start", "end"}
@@ -40,39 +40,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    layout, options = checked_layout(args), given_fields(args)
-    script = _checked_script(args)
+    options, script = given_fields(args), _checked_script(args)
+    layout = given_text_layout(args, script.has_cues)
     formats = args.format or [script.format if script.has_cues else "srt"]
-    folder = args.output_dir and OutputFolder(
-        args.output_dir, overwrite=args.overwrite, start=args.start, end=args.end
-    )
+    folder = args.output_dir and OutputFolder(args.output_dir, layout, overwrite=args.overwrite)
     if folder:
-        (job,) = plan([args.audio], formats, folder.ledger.base_of).jobs
-        folder.refuse_inputs([job], [args.audio, args.text])
-        outputs = folder.to_write(job, folder.inspect(job), spoken_text(script.passages))
-        folder.refuse_unwritable([outputs])
+        (item,) = plan([args.audio], formats, folder.ledger.base_of).inputs
+        folder.refuse_inputs([item], [args.audio, args.text])
+        request = Request.of("align", args.model, options, repr(script))
+        origin = folder.origin(item, request, args.start, args.end)
+        folder.to_write(item, origin)
+        folder.refuse_unwritable([item])
 
     audio = standard_input() if args.audio == "-" else args.audio
     with rereadable(audio) as reopen:
         model = load(args.model, args.threads)
         with closing(Progress([args.audio])) as progress:
-            update = partial(progress.update, 0)
-            transcript, cues = _align(model, reopen, script, options | {"progress": update})
-        mp3 = page_sound(reopen(), Options(**options)) if "html" in formats else None
+            watched = options | {"progress": progress.update}
+            transcript, cues = _align(model, reopen, script, watched)
+        transcript = replace(transcript, selection=Options(**options).selection)
+        has_sound = "html" in formats and layout.embeds_audio
+        mp3 = page_sound(reopen(), transcript) if has_sound else None
 
     def text_in(format: str) -> str:
         if format == script.format and format in SUBTITLES and not layout.width:
             return retimed(script, cues, transcript.duration, layout.chars_per_second)
-        as_given = replace(layout, keep_lines=script.has_cues)
-        return write(transcript, format, as_given, quotable(args.audio), mp3)
+        return write(transcript, format, layout, quotable(args.audio), mp3)
 
-    if not folder:
+    if folder:
+        texts = {format: text_in(format) for format in formats}
+        folder.save(item, replace(origin, complete=transcript.complete), texts)
+    else:
         print(text_in(formats[0]), end="")
-        return int(not transcript.complete)
-    with named_errors(quotable(args.audio)):
-        recording = None if job.is_pipe else folder.ledger.fingerprint(args.audio)
-    saved = folder.save(outputs, text_in, folder.origin(job, recording, transcript.complete))
-    return int(not (saved and transcript.complete))
+    return int(not transcript.complete)
 
 
 def _checked_script(args: argparse.Namespace) -> Script:

@@ -36,7 +36,7 @@ def add_fields(parser: argparse.ArgumentParser, kind: type, only: Collection[str
             settings["choices"] = about["choices"]
         else:
             optional = default is not None and "None" in str(option.type)
-            settings["type"] = _or_none(about["kind"]) if optional else about["kind"]
+            settings["type"] = or_none(about["kind"]) if optional else about["kind"]
             settings["metavar"] = about.get("metavar", "TEXT" if about["kind"] is str else "N")
         if default not in (None, ()) and about["kind"] is not bool:
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
@@ -63,7 +63,7 @@ def _word_or_number(text: str) -> str | int:
     return int(text) if text.isdecimal() else text
 
 
-def _or_none(kind: Callable[[str], Any]) -> Callable[[str], Any]:
+def or_none(kind: Callable[[str], Any]) -> Callable[[str], Any]:
     def number(text: str) -> Any:
         return None if text.lower() == "none" else kind(text)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import accumulate
 from typing import Any
 
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
@@ -16,27 +16,26 @@ class Progress:
     """A file's share of the bar is its size, which is known without opening it."""
 
     def __init__(self, sources: Sequence[str]) -> None:
-        self._sizes = [max(1, os.path.getsize(s)) if os.path.isfile(s) else 1 for s in sources]
-        self._done = [0] * len(sources)
-        self._lock = threading.Lock()
+        sizes = (max(1, os.path.getsize(s)) if os.path.isfile(s) else 1 for s in sources)
+        self._starts, self._index = [0, *accumulate(sizes)], 0
         self._bar: Any = None
         if sys.stderr.isatty():
             from tqdm import tqdm
 
-            self._bar = tqdm(total=sum(self._sizes) or 1, leave=False, bar_format=_FORMAT)
+            self._bar = tqdm(total=self._starts[-1] or 1, leave=False, bar_format=_FORMAT)
 
-    def name(self, index: int) -> None:
-        """Shows which file is being waited for."""
+    def begin(self, index: int) -> None:
+        """Moves on to another file."""
+        self._index = index
+        self.update(0, 1)
         if self._bar is not None:
-            self._bar.set_description_str(f"file {index + 1} of {len(self._sizes)}")
+            self._bar.set_description_str(f"file {index + 1} of {len(self._starts) - 1}")
 
-    def update(self, index: int, seconds: float, total: float | None) -> None:
-        """The `progress` option for one file. Any thread may call it."""
+    def update(self, seconds: float, total: float | None) -> None:
+        """The `progress` option, for the present file."""
         if self._bar is not None and total:
-            with self._lock:
-                done = int(min(1, seconds / total) * self._sizes[index])
-                self._bar.update(done - self._done[index])
-                self._done[index] = done
+            start, end = self._starts[self._index : self._index + 2]
+            self._bar.update(start + int(min(1, seconds / total) * (end - start)) - self._bar.n)
 
     def print(self, text: str) -> None:
         """Prints to standard output, above the bar."""

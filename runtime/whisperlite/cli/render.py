@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import argparse
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from ..audio.reader import Reader
-from ..documents.saved import Saved, read_json, without_stale_words
-from ..documents.sound import as_mp3
+from ..batch.folder import OutputFolder
+from ..batch.inputs import Batch, Input
+from ..batch.ledger import Origin, Request, checksum
+from ..documents.saved import read_json, without_old_text
+from ..documents.sound import page_sound
 from ..errors import AudioError, DataError, OptionError
+from ..options import Options
+from ..results import Selection, Transcript
+from ..text.times import format_time
 from ..writers import Layout, write
 from . import report
-from .batch import Batch, Job
+from .arguments import add_fields, given_fields
 from .formats import add_formats, checked_layout, read_input
-from .ledger import Origin
-from .outputs import OutputFolder
 
 _SAME_LENGTH = 0.2  # seconds by which two decoders may differ on one file
 
@@ -29,29 +35,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--audio", metavar="FILE", help="the recording for html (default: the one the JSON names)"
     )
-    parser.add_argument(
-        "--audio-track", type=int, metavar="N", help="its audio track, from 0; else its default"
-    )
+    add_fields(parser, Options, {"audio_track", "channels"})
 
 
 def run(args: argparse.Namespace) -> int:
+    Options(**given_fields(args))
     layout, folder = checked_layout(args), None
     if args.audio and len(args.json) > 1:
         raise OptionError("--audio names one recording; give one transcript with it")
-    if (args.audio_track or 0) < 0:
-        raise OptionError(f"--audio-track is {args.audio_track}; give a number from 0")
+    if args.audio and args.embed_audio is None:
+        layout = replace(layout, embeds_audio=True)
     stems = {name: "stdin" if name == "-" else Path(name).stem for name in args.json}
     batch = Batch(
-        [Job(name, {f: Path(f"{stem}.{f}") for f in args.format}) for name, stem in stems.items()]
+        [Input(name, {f: Path(f"{stem}.{f}") for f in args.format}) for name, stem in stems.items()]
     )
     if args.output_dir:
         batch.check_outputs("render them to different folders")
         folder = OutputFolder(args.output_dir, overwrite=args.overwrite)
-        folder.refuse_inputs(batch.jobs, filter(None, [*args.json, args.audio]))
+        folder.refuse_inputs(batch.inputs, filter(None, [*args.json, args.audio]))
+        folder.refuse_unwritable(batch.inputs)
     failed = False
-    for job in batch.jobs:
+    for item in batch.inputs:
         try:
-            failed |= not _render(job, args, layout, folder)
+            _render(item, args, layout, folder)
         except (AudioError, DataError) as error:
             report(error)
             failed = True
@@ -59,38 +65,53 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _render(
-    job: Job, args: argparse.Namespace, layout: Layout, folder: OutputFolder | None
-) -> bool:
-    """Returns whether every format was written."""
-    saved = read_json(*read_input(job.source))
-    transcript, outputs = without_stale_words(saved.transcript, job.source), {}
+    item: Input, args: argparse.Namespace, layout: Layout, folder: OutputFolder | None
+) -> None:
+    text, name = read_input(item.source)
+    saved = read_json(text, name)
+    transcript, file, mp3 = without_old_text(saved, name), args.audio or saved.file, None
     if folder:
-        outputs = folder.to_write(job, folder.inspect(job, is_recording=False), transcript.text)
-        folder.refuse_unwritable([outputs])
-    mp3 = _sound(saved, job.source, args) if "html" in args.format else None
-
-    def text_in(format: str) -> str:
-        return write(transcript, format, layout, args.audio or saved.file, mp3)
-
-    if not folder:
-        print(text_in(args.format[0]), end="")
-        return True
-    entry = folder.ledger.entry(Path(job.source))
-    return folder.save(outputs, text_in, entry.origin if entry else Origin())
+        origin = _origin(folder, item, checksum(text))
+        folder.to_write(item, origin)
+    if "html" in args.format and layout.embeds_audio:
+        mp3 = _sound(transcript, saved.file, item.source, args)
+    texts = {format: write(transcript, format, layout, file, mp3) for format in args.format}
+    if folder:
+        folder.save(item, origin, texts)
+    else:
+        print(*texts.values(), end="")
 
 
-def _sound(saved: Saved, source: str, args: argparse.Namespace) -> bytes | None:
-    """The recording for the page to carry, if it can be found."""
-    duration = saved.transcript.duration
-    if args.audio:
-        return as_mp3(Reader(args.audio, track=args.audio_track, end=duration or None))
-    for path in _places(saved.file or "", Path(source).parent):
-        with suppress(AudioError):
-            reader = Reader(path, track=args.audio_track, end=duration + 2 * _SAME_LENGTH)
-            mp3 = as_mp3(reader)
-            if abs(reader.seconds - duration) <= _SAME_LENGTH:  # else another file of that name
-                return mp3
-    report(f"the recording of {source} was not found, so the page will ask for it; or give --audio")
+def _origin(folder: OutputFolder, item: Input, sha256: str) -> Origin:
+    """What is made from a JSON file in the folder belongs to the same recording as that."""
+    entry = folder.ledger.entry(Path(item.source), sha256)
+    origin = entry.origin if entry else Origin()
+    options = origin.request.options if origin.request else {}
+    return replace(origin, request=Request("render", options=options, text=sha256))
+
+
+def _sound(
+    transcript: Transcript, file: str | None, source: str, args: argparse.Namespace
+) -> bytes | None:
+    """The speech for the page to carry, if its recording can be told for sure."""
+    known = transcript.selection or Selection()
+    if not transcript.selection and any(segment.speaker for segment in transcript.segments):
+        known = Selection(channels="separate")
+    track = known.audio_track if args.audio_track is None else args.audio_track
+    selection = replace(known, channels=args.channels or known.channels, audio_track=track)
+    is_unsure = not (transcript.selection or args.channels or known.channels == "separate")
+    duration, problem = transcript.duration, "its recording was not found; give --audio"
+    for path in [args.audio] if args.audio else _places(file or "", Path(source).parent):
+        reader = Reader.from_options(path, Options(audio_track=track, end=selection.end))
+        with suppress(*() if args.audio else [AudioError]):
+            deque(reader, maxlen=0)
+        if not args.audio and abs(reader.seconds - duration) > _SAME_LENGTH:
+            problem = f"{path} does not last {format_time(duration)}; if it is right, give --audio"
+        elif is_unsure and any("different voices" in note for note in reader.notes):
+            problem = f"it does not say which channel of {path} it is of; give --channels"
+        else:
+            return page_sound(path, replace(transcript, selection=selection))
+    report(f"the page of {source} holds no audio, as {problem}")
     return None
 
 

@@ -5,24 +5,25 @@ from __future__ import annotations
 import json
 import logging
 import math
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from ..errors import DataError
-from ..results import Segment, Transcript
+from ..results import Transcript
+from .edits import cleared
 
 _LATEST = 10**7  # seconds: four months
 _REMEDY = "give a file that `whisperlite transcribe --format json` wrote"
 
 
 class Saved(NamedTuple):
-    """`file` names the recording, as it was given then."""
+    """`file` names the recording, as it was given then. Older JSON has no `checksums`."""
 
     transcript: Transcript
     file: str | None
+    checksums: list[int] | None
 
 
 def read_json(text: str, name: str) -> Saved:
@@ -30,6 +31,7 @@ def read_json(text: str, name: str) -> Saved:
     try:
         document = json.loads(text)
         transcript = msgspec.convert(document, Transcript, dec_hook=_logits)
+        checksums = msgspec.convert(document.get("checksums"), list[int] | None)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             raise DataError(
@@ -45,36 +47,21 @@ def read_json(text: str, name: str) -> Saved:
     for time in times:
         if not 0 <= time <= _LATEST:
             raise DataError(f"{name} has a time of {time} s; times are seconds from the start")
-    if _letters(transcript.text) != "".join(_letters(s.text) for s in transcript.segments):
-        _warn(f"in {name}, the whole text differs from that of the segments, which is used")
     file = document.get("file")
-    return Saved(transcript, file if isinstance(file, str) else None)
+    return Saved(transcript, file if isinstance(file, str) else None, checksums)
 
 
-def without_stale_words(transcript: Transcript, name: str) -> Transcript:
-    """Drops the words of each segment whose text was corrected, as they would undo that."""
-    segments = tuple(replace(s, words=()) if _is_stale(s) else s for s in transcript.segments)
-    if segments != transcript.segments:
-        _warn(
-            f"in {name}, some segments' text differs from their words, so the text is used with "
-            "rougher times; `whisperlite align` times it again"
+def without_old_text(saved: Saved, name: str) -> Transcript:
+    """The transcript, with nothing left in it that would undo an edit or give a redaction away."""
+    transcript = cleared(saved.transcript, saved.checksums)
+    if transcript is not saved.transcript:
+        logging.getLogger("whisperlite").warning(
+            f"{name} has been edited, so only its segments' text is used, and a page is silent "
+            "where that changed; `whisperlite align` times it again"
         )
-    return replace(transcript, segments=segments)
-
-
-def _is_stale(segment: Segment) -> bool:
-    spelled = "".join(word.text for word in segment.words)
-    return bool(segment.words) and spelled.split() != segment.text.split()
-
-
-def _letters(text: str) -> str:
-    return "".join(text.split())
+    return transcript
 
 
 def _logits(_: type, rows: Any) -> Any:
     """JSON has no infinity, so a suppressed token's logit is null there."""
     return np.array([[-math.inf if x is None else x for x in row] for row in rows], np.float32)
-
-
-def _warn(message: str) -> None:
-    logging.getLogger("whisperlite").warning(message)

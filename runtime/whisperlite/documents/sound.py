@@ -1,47 +1,79 @@
-"""A small copy of a recording for a page to carry."""
+"""A small copy of a transcript's speech for a page to carry."""
 
 from __future__ import annotations
 
 import io
-import threading
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 
 import av
 import numpy as np
 
 from ..audio.reader import Reader
-from ..audio.samples import SAMPLE_RATE
-from ..audio.sources import Audio
-from ..engine.turns import stop_if_set
-from ..options import Options
+from ..audio.samples import SAMPLE_RATE, Samples
+from ..audio.sources import Audio, rereadable
+from ..results import Selection, Transcript
 
 _BIT_RATE = 32000  # clear for speech, and 14 MB an hour
 _QUICK = {"compression_level": "7"}  # LAME's fast setting
+_MARGIN = 0.2  # seconds around each word: three in four word times are that close
+
+Spans = Iterable[tuple[float, float]]
 
 
-def page_sound(audio: Audio, options: Options) -> bytes:
-    """The part of the recording that `options` select. Separate channels are mixed."""
-    if not isinstance(options.channels, int):
-        options = replace(options, channels="mix")
-    return as_mp3(Reader.from_options(audio, options), options.cancel)
+def page_sound(audio: Audio, transcript: Transcript, unedited: bool = False) -> bytes:
+    """An MP3 on the recording's clock, in which all but the transcript's words is silence.
 
-
-def as_mp3(reader: Reader, cancel: threading.Event | None = None) -> bytes:
-    """What the reader gives, on the recording's clock: anything before its start is silence.
-
-    Every browser plays MP3, and seeks in it exactly if its bit rate is constant. The original
-    may be a video of gigabytes, or in a format that no browser plays.
+    An `unedited` transcript has had nothing taken out. So the whole of each segment stays, and
+    so do the voices that gave no text, which a proofreader needs to hear.
     """
-    lead_in = (
-        np.zeros(min(SAMPLE_RATE, reader.first - start), np.float32)
-        for start in range(0, reader.first, SAMPLE_RATE)
-    )
+    selection = transcript.selection or Selection()
+    heard: dict[int | None, list[tuple[float, float]]] = {}
+    for segment in transcript.segments:
+        words = [(word.start, word.end) for word in segment.words if word.end > word.start]
+        if unedited or (segment.text.strip() and not segment.words):
+            words = [(segment.start, segment.end)]
+        heard.setdefault(_channel(selection, segment.speaker), []).extend(words)
+    if unedited and transcript.missed:
+        heard.setdefault(_channel(selection, None), []).extend(transcript.missed)
+    with rereadable(audio) as reopen, ExitStack() as stack:
+        streams = []
+        for channel, spans in (heard or {None: []}).items():
+            end = transcript.duration or None
+            reader = Reader(reopen(), track=selection.audio_track, end=end, channel=channel)
+            blocks = stack.enter_context(closing(iter(reader)))
+            streams.append(_only(blocks, spans, [(0, selection.start), *transcript.redacted]))
+        return _mp3(np.sum(blocks, axis=0) for blocks in zip(*streams, strict=True))
+
+
+def _channel(selection: Selection, speaker: str | None) -> int | None:
+    """The channel that the speaker was heard on; None is their mix."""
+    if selection.channels == "separate" and speaker and speaker.isdecimal():
+        return int(speaker)
+    return selection.channels if isinstance(selection.channels, int) else None
+
+
+def _only(blocks: Iterable[Samples], kept: Spans, removed: Spans) -> Iterator[Samples]:
+    """The blocks, silent outside the `kept` spans and their margins, and inside the `removed`."""
+    marks = [(start - _MARGIN, end + _MARGIN, 1) for start, end in kept]
+    marks += [(start, end, 0) for start, end in removed]
+    table = np.array(marks).reshape(-1, 3) * [SAMPLE_RATE, SAMPLE_RATE, 1]
+    table, position = table.astype(np.int64), 0
+    for block in blocks:
+        gain = np.zeros_like(block)
+        near = (table[:, 1] > position) & (table[:, 0] < position + len(block))
+        for start, end, level in table[near]:
+            gain[max(0, start - position) : end - position] = level
+        position += len(block)
+        yield block * gain
+
+
+def _mp3(blocks: Iterable[Samples]) -> bytes:
+    """Every browser plays MP3, and seeks in it exactly if its bit rate is constant."""
     data = io.BytesIO()
     with av.open(data, "w", format="mp3") as file:
         stream = file.add_stream("mp3", SAMPLE_RATE, _QUICK, layout="mono", bit_rate=_BIT_RATE)
-        for samples in chain(lead_in, reader):
-            stop_if_set(cancel)
+        for samples in blocks:
             frame = av.AudioFrame.from_ndarray(np.clip(samples, -1, 1)[None], "fltp", "mono")
             frame.sample_rate = SAMPLE_RATE
             file.mux(stream.encode(frame))

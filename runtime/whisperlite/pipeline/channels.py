@@ -41,7 +41,7 @@ class SeparateChannels:
     def transcript(self) -> Transcript:
         segments = tuple(self._merged(keep=True))
         parts = [recording.summary(found) for recording, found in self._channels]
-        whole = combined(parts, segments)
+        whole = replace(combined(parts, segments), selection=self._options.selection)
         if len(parts) == 1 or not whole.text or len({part.text for part in parts}) > 1:
             return whole
         note = (

@@ -79,4 +79,5 @@ class Recording:
             complete=not self._reader.damage,
             warnings=tuple(history.warnings),
             missed=tuple(self._missed),
+            selection=self._options.selection,
         )

@@ -12,6 +12,8 @@ from .lines import balanced, line_counts
 from .timing import GAP, LONGEST, SHORTEST, SILENCE, Cue
 from .units import MID_PHRASE, SENTENCE, Unit, break_cost, columns, milliseconds, one_line, units_of
 
+WIDTH, LINES = 42, 2  # the usual limits for broadcast subtitles
+
 _MOST_UNITS = 100  # in a cue, which bounds the search where times say nothing
 _HELD_BACK = 2  # cues that the next segment may still regroup
 
@@ -30,8 +32,25 @@ def whole_cue(segment: Segment, keep_lines: bool = False) -> Cue:
     return Cue(start, end, text, segment.speaker, segment.language)
 
 
+def own_cues(segment: Segment, width: int, count: int | None) -> list[Cue]:
+    """The segment as one cue if it fits, and else as several."""
+    units = _labelled(joined(units_of(segment, ""), width, segment.language), segment.speaker)
+    if 0 < len(units) <= _MOST_UNITS and max(line_counts(units, width)) <= (count or math.inf):
+        return [whole_cue(segment)._replace(text=balanced(units, width))]
+    cutter = Cutter(width, count)
+    return cutter.add(segment) + cutter.finish()
+
+
 def _label(speaker: str) -> str:
     return f"[{one_line(speaker)}]"
+
+
+def _labelled(units: list[Unit], speaker: str | None) -> list[Unit]:
+    """The units of a cue, with the speaker's label joined to the first."""
+    if not (speaker and units):
+        return units
+    text = f"{_label(speaker)} {units[0].text.lstrip()}"
+    return [units[0]._replace(text=text, width=columns(text)), *units[1:]]
 
 
 class Cutter:
@@ -113,7 +132,7 @@ class _Turn:
 
     def _possible_ends(self, first: int) -> Iterator[int]:
         units = self._units[first : first + _MOST_UNITS]
-        counts = line_counts(self._labelled(units), self._width)
+        counts = line_counts(_labelled(units, self._speaker), self._width)
         for index, lines in enumerate(counts):
             too_long = lines > self._count or units[index].end - units[0].start > LONGEST
             if index and (too_long or units[index].start - units[index - 1].end > SILENCE):
@@ -125,17 +144,10 @@ class _Turn:
         room = units[end].start - units[first].start if end < len(units) else math.inf
         return _CUE + _LONE_WORD * (end - first == 1) + _TOO_SHORT * (room < SHORTEST + GAP)
 
-    def _labelled(self, units: list[Unit]) -> list[Unit]:
-        """The units of a cue, with the speaker's label joined to the first."""
-        if not self._speaker:
-            return units
-        text = f"{_label(self._speaker)} {units[0].text.lstrip()}"
-        return [units[0]._replace(text=text, width=columns(text)), *units[1:]]
-
     def _take(self, ends: list[int]) -> list[Cue]:
         groups = [self._units[first:end] for first, end in pairwise([0, *ends])]
         self._units = self._units[ends[-1] :] if ends else self._units
-        texts = (balanced(self._labelled(units), self._width) for units in groups)
+        texts = (balanced(_labelled(units, self._speaker), self._width) for units in groups)
         return [
             Cue(units[0].start, units[-1].end, text, self._speaker, self._language)
             for units, text in zip(groups, texts, strict=True)
