@@ -16,6 +16,7 @@ WIDTH, LINES = 42, 2  # the usual limits for broadcast subtitles
 
 _MOST_UNITS = 100  # in a cue, which bounds the search where times say nothing
 _HELD_BACK = 2  # cues that the next segment may still regroup
+_GROWTH = 1.25  # of the waiting units between two searches, which keeps the whole cost linear
 
 # Costs, on the scale of `break_cost`.
 _CUE, _LONE_WORD, _TOO_SHORT = 1.0, 3 * MID_PHRASE, 5 * MID_PHRASE
@@ -98,6 +99,7 @@ class _Turn:
         self._width, self._count, self._speaker = width, count, speaker
         self._language: str | None = None
         self._units: list[Unit] = []
+        self._held = 0  # how many the last search left waiting
 
     @property
     def start(self) -> float:
@@ -111,7 +113,11 @@ class _Turn:
         self._language = segment.language
         new = units_of(segment, "".join(unit.text for unit in self._units))
         self._units = joined([*self._units, *new], self._width, segment.language)
-        return self._take(self._best_ends()[:-_HELD_BACK])
+        if len(self._units) < _GROWTH * self._held:
+            return []
+        cues = self._take(self._best_ends()[:-_HELD_BACK])
+        self._held = len(self._units)
+        return cues
 
     def finish(self) -> list[Cue]:
         return self._take(self._best_ends())
