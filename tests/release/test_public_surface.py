@@ -13,6 +13,7 @@ from support import LAST_RELEASE, ROOT
 SCRIPT = Path(__file__).with_name("surface.py")
 # Arguments and flags whose defaults may change on purpose, if the changelog says so.
 CHANGED = {"condition_on_previous_text", "--no-condition-on-previous-text"}
+CHANGED |= {"max_line_width", "max_line_count", "--max-line-width", "--max-line-count"}
 
 
 def words_in_code(text):
@@ -40,7 +41,8 @@ def then(surface, shown):
     """The release's surface, without what its manual never shows."""
 
     def is_shown(key):
-        return re.split("[. ]", key)[-1] in shown and key != "bench --target"  # only export's is
+        only_for_others = "bench --target", "transcribe --latency"  # export's and listen's are
+        return re.split("[. ]", key)[-1] in shown and key not in only_for_others
 
     return {part: {k: v for k, v in surface[part].items() if is_shown(k)} for part in surface}
 
