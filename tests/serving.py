@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 from wyoming.asr import Transcribe
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
@@ -36,6 +37,13 @@ class Running:
             http_client=openai.DefaultHttpxClient(trust_env=False),
         )  # fmt: skip
 
+    def metrics(self, key="none"):
+        """The value of each sample, by its name and its labels' values."""
+        address = f"http://127.0.0.1:{self.port}/metrics"
+        text = self.client(key).get(address, cast_to=str)
+        families = text_string_to_metric_families(text)
+        return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
     def realtime(self, key="none", **options):
         return self.client(key).realtime.connect(
             extra_query={"intent": "transcription"}, max_retries=0,
@@ -44,8 +52,8 @@ class Running:
 
 
 @contextmanager
-def serving(model, *flags):
-    command = [*CLI, "serve", "--model", model, "--port", 0, "--wyoming-port", 0, *flags]
+def serving(model, *flags, program=CLI):
+    command = [*program, "serve", "--model", model, "--port", 0, "--wyoming-port", 0, *flags]
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as process:
         try:
             ports = re.findall(r"127\.0\.0\.1:(\d+)", line := process.stderr.readline())
@@ -66,7 +74,7 @@ def eventually(condition):
     return False
 
 
-def command(samples, rate=RATE, width=2, channels=1, language="en-US"):
+def command(samples, rate=RATE, width=2, channels=1, language="en-US", **fields):
     """The Wyoming events of one request."""
     whole = (resampled(samples, rate) * 2**30).astype("<i4")
     pcm = whole.repeat(channels).view(np.uint8).reshape(-1, 4)[:, 4 - width :]
@@ -74,7 +82,12 @@ def command(samples, rate=RATE, width=2, channels=1, language="en-US"):
     chunks = [AudioChunk(*form, data[at : at + 50_001]) for at in range(0, len(data), 50_001)]
     return [
         part.event()
-        for part in (Transcribe(language=language), AudioStart(*form), *chunks, AudioStop())
+        for part in (
+            Transcribe(language=language, **fields),
+            AudioStart(*form),
+            *chunks,
+            AudioStop(),
+        )
     ]
 
 

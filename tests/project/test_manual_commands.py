@@ -27,7 +27,7 @@ AUDIO = ".wav", ".mp3", ".flac", ".m4a", ".mp4", ".ogg", ".opus", ".mkv", ".webm
 BEFORE_OUTPUTS = "-o", "--output-dir", "--json", "--plot", ">"
 BEFORE_FOLDERS = "transcribe", "--calibration", "--data"
 # These need hardware, or would reach the network beyond this machine.
-CANNOT_RUN = {"microphone", "--device", "--host", "--zeroconf"}
+CANNOT_RUN = {"microphone", "--device", "--host", "--wyoming-host", "--zeroconf"}
 
 
 def commands(page):

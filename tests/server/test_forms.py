@@ -3,12 +3,16 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from starlette.datastructures import FormData
 
 from whisperlite import Options
 from whisperlite.server.http_guard import parse_origin
-from whisperlite.server.limits import RefusalError
-from whisperlite.server.openai_forms import Form, check_model, warnings_header
+from whisperlite.server.limits import Limits, RefusalError
+from whisperlite.server.openai_forms import check_model, warnings_header
+from whisperlite.server.spool import AudioBudget, Spool
+from whisperlite.server.uploads import Form
 
 
 @pytest.mark.parametrize(
@@ -34,7 +38,46 @@ def test_any_name_of_a_speech_model_means_the_served_one(name, is_taken):
     ("sent", "code"), [("auto", None), ("Auto", None), ("", None), ("iw", "he"), ("iw_IL", "he")]
 )
 def test_languages_as_clients_spell_them(sent, code):
-    assert Options(**Form.of(FormData({"language": sent})).options()).language == code
+    assert Options(**Form.of(FormData({"language": sent}))[0].options()).language == code
+
+
+@pytest.mark.parametrize(
+    ("fields", "option", "value"),
+    [
+        ([("task", "translate")], "task", "translate"),
+        ([("hotwords", "Ana Díaz, PeopleFax\n"), ("keywords[]", "a, b")], "hotwords",
+         ("a, b", "Ana Díaz", "PeopleFax")),
+        ([("initial_prompt", "Hi")], "prompt", "Hi"),
+        ([("vad_filter", "False")], "vad", False),
+        ([("without_timestamps", "true")], "timestamps", False),
+        ([("word_timestamps", "1")], "word_timestamps", True),
+        ([("beam_size", "5")], "beam_size", 5),
+        ([("condition_on_previous_text", "true")], "condition_on_previous_text", True),
+        ([("log_prob_threshold", "0")], "logprob_threshold", 0),
+        ([("response_format", "diarized_json")], "speakers", "auto"),
+    ],
+)  # fmt: skip
+def test_a_field_reaches_its_option(fields, option, value):
+    form, ignored = Form.of(FormData(fields))
+    assert getattr(Options(**form.options()), option) == value
+    assert ignored == []
+
+
+def test_the_translations_route_overrules_a_task_and_says_so():
+    form, ignored = Form.of(FormData({"task": "transcribe"}), "translate")
+    assert (form.task, ignored) == ("translate", ["task"])
+
+
+@given(st.lists(st.tuples(st.binary(max_size=40), st.integers(0, 40))))
+def test_a_spool_gives_its_bytes_in_order_and_keeps_little_else(steps):
+    spool, waiting = Spool(AudioBudget(Limits())), b""
+    for data, count in steps:
+        spool.append(data)
+        waiting += data
+        assert spool.take(count) == waiting[:count]
+        waiting = waiting[count:]
+        assert spool.size == len(waiting)
+        assert spool.file.seek(0, 2) <= 2 * len(waiting)
 
 
 @pytest.mark.parametrize("count", [1, 5, 6, 200])

@@ -8,7 +8,7 @@ import av
 import openai
 import pysubs2
 import pytest
-from openai.types.audio import TranscriptionVerbose
+from openai.types.audio import Transcription, TranscriptionTextDoneEvent, TranscriptionVerbose
 
 from serving import PAGE, eventually, serving
 from support import LIGHTS, RATE, WEATHER, run, silence, speech, talk, write_audio
@@ -47,6 +47,24 @@ def test_translations(server):
     assert ("the" in english, "die" in english) == (True, False), reply.text
     assert ("the" in spoken, "die" in spoken) == (False, True), spoken
     assert (reply.language, reply.languages) == ("english", [{"code": "de"}])
+    assert transcribe(server, german, extra_body={"task": "translate"}).text == reply.text
+
+
+def test_unknown_fields_are_named_in_the_warnings(server):
+    fields = {"best_of": 5, "patience": 1, "vad_filter": True}
+    (warning,) = transcribe(server, extra_body=fields).warnings
+    assert warning.endswith("ignored: best_of, patience")
+    assert list(transcribe(server, extra_body=fields, stream=True))[-1].warnings == [warning]
+    assert "warnings" not in transcribe(server, chunking_strategy="auto").to_dict()
+
+
+def test_usage_has_the_length_of_the_audio(server):
+    seconds = pytest.approx(len(read_audio(LIGHTS)) / RATE, abs=1e-3)
+    assert Transcription.model_validate(transcribe(server).to_dict()).usage.seconds == seconds
+    *_, done = transcribe(server, stream=True)
+    usage = TranscriptionTextDoneEvent.model_validate(done.to_dict()).usage
+    assert usage.seconds == seconds
+    assert usage.output_tokens > len(done.text.split())
 
 
 def test_a_streams_deltas_add_up_to_its_text(server, tmp_path):
@@ -90,7 +108,10 @@ def test_logprobs_spell_the_text(server, stream):
     ("fields", "status", "param"),
     [
         ({"model": "other"}, 404, "model"),
-        ({"response_format": "diarized_json"}, 400, "response_format"),
+        ({"response_format": "tsv"}, 400, "response_format"),
+        ({"prompt": "ü" * 40_000}, 400, "prompt"),
+        ({"keywords": ["k" * 200] * 6000}, 400, None),
+        ({"extra_body": {"beam_size": 32}}, 400, "beam_size"),
         ({"include": ["speakers"]}, 400, "include"),
         ({"temperature": 7}, 400, "temperature"),
         ({"timestamp_granularities": ["word"]}, 400, "timestamp_granularities"),
@@ -142,7 +163,11 @@ def test_the_key_guards_all_but_health(strict):
 def test_size_and_length_have_limits(strict, tmp_path):
     large = write_audio(tmp_path / "a.wav", silence(17))
     long = write_audio(tmp_path / "a.flac", silence(21), "flac")
-    for file, code in ((large, "upload_too_large"), (long, "audio_too_long")):
+    # FLAC's header counts the samples in the 36 bits that end here: as unknown, and as 16 s.
+    head, tail = long.read_bytes()[:22], long.read_bytes()[26:]
+    lying = [("a.flac", head + count.to_bytes(4) + tail) for count in (0, 16 * RATE)]
+    too_long = [(file, "audio_too_long") for file in (long, *lying)]
+    for file, code in ((large, "upload_too_large"), *too_long):
         with pytest.raises(openai.APIStatusError) as raised:
             transcribe(strict, file)
         assert raised.value.code == code
@@ -242,6 +267,9 @@ def test_a_long_file_lets_commands_pass_and_stops_when_its_client_leaves(
         ("--zeroconf", "add --wyoming-port"),
         ("--wyoming-port 0 --zeroconf a.b", "zeroconf name"),
         ("--fallback", "add --sentences"),
+        ("--wyoming-host 127.0.0.1", "add --wyoming-port"),
+        ("--ssl-keyfile a.pem", "add --ssl-certfile"),
+        ("--ssl-certfile missing.pem", "cannot use the certificate"),
     ],
 )
 def test_a_port_in_use_or_a_bad_flag_gets_one_line(server, bundle, flags, cause):

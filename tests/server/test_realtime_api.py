@@ -1,16 +1,18 @@
 """With the official client."""
 
+import base64
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from serving import PAGE, append, resampled, until
-from support import LIGHTS, WEATHER, silence, write_audio
-from whisperlite import Caption, Word, read_audio
-from whisperlite.server.realtime_forms import Settings, parse_event
-from whisperlite.server.realtime_turns import Turns
+from serving import PAGE, append, eventually, resampled, until
+from support import LIGHTS, RATE, WEATHER, silence, write_audio
+from whisperlite import Caption, read_audio
+from whisperlite.server.realtime_forms import Settings, TurnDetection, parse_event
+from whisperlite.server.realtime_turns import Turn, TurnDetector
 
 
 def configure(connection, include=None, **fields):
@@ -39,9 +41,77 @@ def test_a_pause_ends_a_turn_whose_deltas_add_up_to_its_transcript(server, bundl
         assert "".join(getattr(event, "delta", "") for event in events) == events[-1].transcript
         assert word in events[-1].transcript
         assert [language.code for language in events[-1].languages] == ["en"]
-    first, second = turns
+    first, second = ([e for e in events if not hasattr(e, "delta")] for events in turns)
     assert second[-3].previous_item_id == first[-1].item_id
     assert first[0].audio_start_ms < 1500 < first[-4].audio_end_ms <= second[0].audio_start_ms
+
+
+@pytest.mark.parametrize(("milliseconds", "count"), [(400, 2), (2500, 1)])
+def test_silence_duration_ms_sets_the_pause_that_ends_a_turn(server, milliseconds, count):
+    lights = read_audio(LIGHTS)
+    with server.realtime() as connection:
+        rule = {"type": "server_vad", "silence_duration_ms": milliseconds}
+        configure(connection, turn_detection=rule)
+        settings = until(connection, "updated")[-1].session.audio.input
+        assert settings.turn_detection.silence_duration_ms == milliseconds
+        append(connection, np.concatenate([lights, silence(1.2), lights, silence(3)]))
+        texts = [until(connection, "completed")[-1].transcript for _ in range(count)]
+    assert [text.count("kitchen") for text in texts] == [2 // count] * count
+
+
+def test_speech_started_comes_within_a_third_of_a_second_of_speech(server):
+    lights = read_audio(LIGHTS)
+    onset = np.flatnonzero(abs(lights) > 0.02)[0]
+    with server.realtime() as connection:
+        append(connection, np.concatenate([silence(1), lights[onset : onset + RATE // 3]]))
+        assert 600 < until(connection, "speech_started")[-1].audio_start_ms < 900
+
+
+def turns_of(audio, chunk, **rule):
+    detector, turns = TurnDetector(0), []
+    chunks = np.split(audio, range(chunk, len(audio), chunk))
+    is_open = False
+    for speech in (s for some in chunks for s in detector.feed(some, TurnDetection(**rule))):
+        end = speech.start + len(speech.samples)
+        assert np.array_equal(speech.samples, audio[speech.start : end])
+        start, before = turns.pop() if is_open else (speech.start, speech.start)
+        assert before == speech.start
+        turns.append((start, end))
+        is_open = not speech.ends_turn
+    return np.array(turns)
+
+
+def test_turns_follow_the_settings_and_not_the_chunks():
+    lights = read_audio(LIGHTS)
+    audio = np.concatenate([silence(1), lights, silence(3), lights, silence(2)])
+    usual = turns_of(audio, len(audio))
+    assert usual.shape == (2, 2)
+    assert np.array_equal(turns_of(audio, 1001), usual)
+    tight = turns_of(audio, RATE, prefix_padding_ms=100, silence_duration_ms=500)
+    assert (tight - usual) / RATE == pytest.approx(np.array([[0.2, -0.5]] * 2), abs=0.033)
+    assert turns_of(audio, RATE, threshold=1).size == 0
+
+
+def test_only_waiting_audio_counts_against_the_upload_limit(strict):
+    six_seconds = base64.b64encode(bytes(6 * 48000)).decode()
+    with strict.realtime("secret") as connection:
+        configure(connection, turn_detection=None)
+        for _ in range(5):  # 1.4 MB, where the limit is 0.5
+            connection.input_audio_buffer.append(audio=six_seconds)
+            connection.input_audio_buffer.commit()
+            assert until(connection, "completed")[-1].usage.seconds == pytest.approx(6, abs=0.01)
+
+
+def test_a_client_that_stops_reading_loses_its_place(strict):
+    def streams():
+        return strict.metrics("secret")["whisperlite_admitted", "live"]
+
+    echoed = update(transcription={"prompt": "Hello. " * 9000})
+    with strict.realtime("secret", max_queue=1, close_timeout=0) as connection:
+        with suppress(ConnectionClosed):
+            for _ in range(400):  # whose replies are more than the sockets hold
+                connection.send_raw(json.dumps(echoed))
+        assert eventually(lambda: streams() == 0)
 
 
 def test_text_comes_before_a_commit_and_cleared_audio_gives_none(server):
@@ -76,7 +146,10 @@ def test_the_beta_clients_update(server):
     with client.beta.realtime.connect(model="whisper-1", **options) as connection:
         session = {"input_audio_format": "g711_alaw", "turn_detection": None}
         connection.transcription_session.update(session=session)
-        created, updated = (json.loads(connection.recv_bytes()) for _ in range(2))
+        append(connection, b"\xd5" * 800)  # silence in A-law
+        connection.input_audio_buffer.commit()
+        created, updated, _, item = (json.loads(connection.recv_bytes()) for _ in range(4))
+    assert item["type"] == "conversation.item.created"
     assert (created["type"], updated["type"]) == (
         "transcription_session.created",
         "transcription_session.updated",
@@ -96,14 +169,19 @@ def test_a_bad_event_gets_an_error_and_the_session_goes_on(server):
         ({"type": "input_audio_buffer.commit"}, "input_audio_buffer_commit_empty"),
         (update(format={"type": "audio/opus"}), "invalid_event"),
         (update(transcription={"language": "elvish"}), "invalid_value"),
+        (update(turn_detection={"silence_duration_ms": -1}), "invalid_value"),
+        (update(transcription={"prompt": "a" * 70_000}), "text_too_long"),
+        (update(transcription={"keywords": ["keyword"] * 100_000}), "text_too_long"),
     ]
     with server.realtime() as connection:
         for event, code in cases:
             connection.send_raw(json.dumps(event | {"event_id": "mine"}))
             error = until(connection, "error")[-1].error
             assert (error.code, error.event_id) == (code, "mine")
-        connection.send_raw("{")
-        assert until(connection, "error")[-1].error.code == "invalid_event"
+        for text in ("{", json.dumps({"type": "response.create", "event_id": "a" * 513})):
+            connection.send_raw(text)
+            error = until(connection, "error")[-1].error
+            assert (error.code, error.event_id) == ("invalid_event", None)
         configure(connection)
         assert until(connection, "updated")[-1].session.audio.input.transcription.language is None
 
@@ -139,21 +217,21 @@ def test_a_page_gives_its_key_as_a_subprotocol_and_may_pause(strict):
 )
 def test_an_update_keeps_what_it_leaves_out(fields, expected):
     settings = Settings(language="de", prompt="Hi").updated(
-        parse_event(json.dumps(update(**fields)))
+        parse_event(json.dumps(update(**fields)).encode())
     )
-    assert settings.options() == {"sample_rate": 24000, "vad": True} | expected
+    assert settings.options() == expected
 
 
-def test_tentative_text_starts_a_turn_which_ends_if_none_settles():
-    turns = Turns()
-    captions = [Caption("", "", 5), Caption("", "Uh", 5.5), Caption("", "", 6), Caption("", "", 8)]
-    quiet, (started,), waiting, ended = (list(turns.caption(c, 10)) for c in captions)
-    assert (quiet, waiting, started["audio_start_ms"]) == ([], [], 14500)
-    assert (ended[-1]["transcript"], turns.is_open) == ("", False)
+@pytest.mark.parametrize(
+    ("model", "detects"), [("gpt-4o-transcribe", True), ("gpt-realtime-whisper-2026-05", False)]
+)
+def test_some_models_and_their_snapshots_have_no_turn_detection(model, detects):
+    event = parse_event(json.dumps(update(transcription={"model": model})).encode())
+    assert bool(Settings().updated(event).turn_detection) == detects
 
 
 def test_a_turn_that_spans_two_streams_keeps_its_words_apart():
-    turns = Turns()
-    for offset, text in ((0, "Hello"), (2, "there")):
-        list(turns.text(Caption(text, "", 2, True, (Word(0, 1, text, 1),)), offset))
-    assert list(turns.commit(4))[-1]["transcript"] == "Hello there"
+    turn = Turn(0, is_detected=False, has_logprobs=False)
+    for stream, text in enumerate(("Hello", "there")):
+        list(turn.deltas([Caption(text, "", 2, True)], stream))
+    assert turn.completed()["transcript"] == "Hello there"

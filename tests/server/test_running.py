@@ -1,20 +1,26 @@
-"""The bounds on connections, shutting down, and discovery."""
+"""Listening, the bounds on connections, monitoring, shutting down, and discovery."""
 
 import asyncio
 import json
+import shutil
 import socket
+import ssl
+import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from unittest import mock
 
 import openai
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync import client as websocket
 from wyoming.ping import Ping
 
-from serving import append, command, eventually, serving, until, wyoming_events
-from support import LIGHTS, silence, talk, write_audio
+from serving import append, command, converse, eventually, serving, until, wyoming_events
+from support import LIGHTS, run, silence, talk, write_audio
 from whisperlite import read_audio
+from whisperlite.cli import serve
 from whisperlite.server import discovery
 
 
@@ -28,6 +34,75 @@ def is_up(running):
 def connect(stack, port, count):
     for _ in range(count):
         stack.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30))
+
+
+@pytest.mark.parametrize(
+    ("flags", "wyoming_host"),
+    [
+        ("", "192.0.2.7"),
+        ("--api-key secret", "127.0.0.1"),
+        ("--api-key secret --wyoming-host 192.0.2.8", "192.0.2.8"),
+    ],
+)
+def test_a_key_keeps_wyoming_on_loopback_unless_it_is_given_a_host(
+    monkeypatch, flags, wyoming_host
+):
+    """With mock sockets, so that nothing listens."""
+    listen = mock.Mock(side_effect=lambda *where: mock.Mock(getsockname=lambda: where))
+    monkeypatch.setattr(serve, "listen", listen)
+    monkeypatch.setattr(serve, "load", mock.Mock(side_effect=KeyboardInterrupt))
+    run("serve", "--model", "tiny", "--host", "192.0.2.7", "--wyoming-port", 1, *flags.split())
+    assert [call.args for call in listen.call_args_list] == [("192.0.2.7", 8000), (wyoming_host, 1)]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl, to make a certificate")
+def test_a_certificate_gives_https_and_wss(bundle, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    make = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True)
+    trust = ssl.create_default_context(cafile=certificate)
+    with serving(bundle(), "--ssl-certfile", certificate, "--ssl-keyfile", key) as running:
+        own = f"https://127.0.0.1:{running.port}"
+        https = openai.DefaultHttpxClient(trust_env=False, verify=trust)
+        client = running.client().with_options(base_url=own + "/v1", http_client=https)
+        assert "kitchen" in client.audio.transcriptions.create(file=LIGHTS, model="whisper-1").text
+        address = own.replace("https", "wss") + "/v1/realtime"
+        with websocket.connect(address, ssl=trust, proxy=None, origin=own) as connection:
+            assert json.loads(connection.recv(timeout=60))["type"] == "session.created"
+        https.close()
+
+
+WITH_A_BUG = """
+import sys
+from whisperlite import cli
+from whisperlite.server import openai_api
+openai_api.render = lambda transcript, kind: {}[transcript.text]
+sys.exit(cli.main())
+"""
+
+
+def test_each_request_is_counted_and_gets_one_line_with_no_speech(bundle):
+    with serving(bundle(), program=[sys.executable, "-c", WITH_A_BUG]) as running:
+        create = partial(running.client().audio.transcriptions.create, file=LIGHTS, model="")
+        with pytest.raises(openai.InternalServerError) as raised:
+            create(response_format="srt")
+        assert raised.value.response.headers["connection"] == "close"
+        reply = create(prompt="A kitchen.")
+        converse(running, command(read_audio(LIGHTS)))
+        metrics = running.metrics()
+    failed, answered, wyoming = running.log.splitlines()
+    route = "/v1/audio/transcriptions"
+    assert f"id={raised.value.request_id} " in failed
+    assert "error=server_error (KeyError at " in failed
+    assert f"id={reply._request_id} client=127.0.0.1 route={route} status=200 audio=" in answered
+    assert "route=wyoming status=200" in wyoming
+    assert "kitchen" not in running.log
+    counts = {key[1:]: n for key, n in metrics.items() if key[0] == "whisperlite_requests_total"}
+    assert counts == {(route, "200"): 1, (route, "500"): 1, ("wyoming", "200"): 1}
+    seconds = metrics["whisperlite_audio_seconds_total", "wyoming"]
+    assert seconds == pytest.approx(reply.usage.seconds, abs=0.01)
 
 
 def test_connections_and_streams_past_their_limits_are_told_so(bundle):
@@ -57,14 +132,15 @@ def test_running_out_of_file_descriptors_logs_one_line(bundle):
         resource.prlimit(running.process.pid, resource.RLIMIT_NOFILE, (30, 30))
         with ExitStack() as stack:
             connect(stack, running.port, 40)
+            assert "status=200" in running.process.stderr.readline()
             assert "Too many open files" in running.process.stderr.readline()
             connect(stack, running.wyoming_port, 5)
         assert eventually(lambda: is_up(running))
-    assert running.log == ""
+    assert all(" id=req_" in line for line in running.log.splitlines())
 
 
 def test_audio_that_is_still_arriving_counts_against_the_queue(bundle):
-    flags = "--low-memory", "--no-wyoming-streaming", "--max-queue", 0, "--max-upload-mb", 2
+    flags = "--low-memory", "--max-queue", 0, "--max-upload-mb", 2
     *unfinished, _ = command(silence(40))
     with serving(bundle(), *flags) as running, wyoming_events(running) as (send, events):
         send(*unfinished, Ping().event())

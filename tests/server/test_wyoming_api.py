@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import time
 from itertools import takewhile
 
 import numpy as np
@@ -16,6 +17,7 @@ from wyoming.info import Describe, Info
 from serving import command, converse, eventually, serving, wyoming_events
 from support import LIGHTS, RATE, WEATHER, silence, talk
 from whisperlite import read_audio
+from whisperlite.server.wyoming_events import raw_event
 
 
 def test_describe_then_several_commands(server):
@@ -77,8 +79,28 @@ def test_a_malformed_or_oversized_event_gets_an_error_event(strict, sent, code):
         assert Error.from_event(read_event(connection.makefile("rb"))).code == code
 
 
+ASKING = {"context": {"stream": True}}
+
+
+def test_a_client_that_has_not_asked_gets_no_captions(server):
+    def pause():
+        time.sleep(1)  # captions would have begun after half of this
+        assert not server.metrics().get(("whisperlite_admitted", "live"))
+
+    *speaking, stop = command(read_audio(LIGHTS))
+    (reply,) = converse(server, [*speaking, pause, stop])
+    assert (reply.type, "kitchen" in reply.data["text"]) == ("transcript", True)
+
+
+def test_a_client_that_stops_sending_still_gets_its_transcript(server):
+    with socket.create_connection(("127.0.0.1", server.wyoming_port), timeout=120) as connection:
+        connection.sendall(b"".join(map(raw_event, command(talk(3)))))
+        connection.shutdown(socket.SHUT_WR)
+        assert read_event(connection.makefile("rb")).data["text"].count("kitchen") == 3
+
+
 def test_live_audio_gets_its_text_before_it_stops(server):
-    *speaking, stop = command(read_audio(WEATHER), 22050, 3, 2)
+    *speaking, stop = command(read_audio(WEATHER), 22050, 3, 2, **ASKING)
     with wyoming_events(server) as (send, events):
         send(Describe().event(), *speaking)
         assert Info.from_event(next(events)).asr[0].supports_transcript_streaming
@@ -92,7 +114,7 @@ def test_live_audio_gets_its_text_before_it_stops(server):
 
 def test_long_audio_is_streamed_and_each_chunk_replaces_the_last(server):
     with wyoming_events(server) as (send, events):
-        send(*command(np.concatenate([talk(1), silence(3)])))
+        send(*command(np.concatenate([talk(1), silence(3)]), **ASKING))
         start, *chunks, transcript = takewhile(lambda e: e.type != "transcript-stop", events)
     assert start.type == "transcript-start"
     assert chunks[-1].data["text"] == transcript.data["text"]
@@ -115,7 +137,7 @@ def test_sentences_with_a_fallback_and_the_log_of_what_was_heard(bundle, tmp_pat
     (sentences := tmp_path / "sentences.yaml").write_text(SENTENCES)
     lights, weather = command(read_audio(LIGHTS)), read_audio(WEATHER)
     long = command(np.concatenate([weather, silence(30)]))
-    with serving(bundle(), "--sentences", sentences, "--fallback", "--window", "fit") as running:
+    with serving(bundle(), "--sentences", sentences, "--fallback", "--log-speech") as running:
         replies = converse(running, lights, lights, command(weather), long)
     first, again, *others = (reply.data["text"] for reply in replies)
     assert first == again == "turn off the lights in the kitchen"
@@ -139,6 +161,8 @@ def test_phrases_and_a_command_that_sigterm_interrupts(bundle, tmp_path):
         assert (other.data["text"], last.data["text"]) == ("", "Turn off the lights in the KITCHEN")
         assert running.process.wait(60) == 0
         idle.close()
+    assert running.log.count("route=wyoming status=200") == 2
+    assert not any(word in running.log.lower() for word in ("weather", "kitchen"))
 
 
 @pytest.mark.slow
@@ -153,6 +177,6 @@ def test_a_client_that_leaves_frees_the_model(bundle):
             await asyncio.sleep(1)  # so that it, and no probe, takes the free lane
             assert await asyncio.to_thread(eventually, is_refused)
 
-    with serving(bundle(), "--max-queue", 0, "--no-wyoming-streaming") as running:
+    with serving(bundle(), "--max-queue", 0) as running:
         asyncio.run(leave())
         assert eventually(lambda: not is_refused())

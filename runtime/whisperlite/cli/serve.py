@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import logging
 import os
-import socket
+import ssl
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import numpy as np
 from ..audio.samples import SAMPLE_RATE
 from ..catalog.loading import load
 from ..engine.devices import DEVICES
-from ..errors import OptionError
+from ..errors import OptionError, first_line
 from ..options import Options
 from ..server.connections import address, is_public, listen
 from ..server.limits import Limits
@@ -22,7 +21,17 @@ from . import report
 from .arguments import add_fields, add_model, comma_separated, given_fields
 from .phrases import add_phrases, read_commands
 
-_OPTIONS = "language", "languages", "prompt", "hotwords", "beam_size", "vad", "window", "latency"
+_OPTIONS = (
+    "language",
+    "languages",
+    "prompt",
+    "hotwords",
+    "beam_size",
+    "vad",
+    "window",
+    "latency",
+    "speaker_model",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,11 +51,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--allow-origin", action="extend", type=comma_separated(str), metavar="ORIGIN",
         help="let web pages from this origin call the server; may be repeated",
     )  # fmt: skip
+    parser.add_argument("--ssl-certfile", metavar="FILE", help="serve https and wss with this PEM")
+    parser.add_argument("--ssl-keyfile", metavar="FILE", help="its key, if that is another file")
     parser.add_argument("--wyoming-port", type=int, metavar="PORT", help="default: no Wyoming")
     parser.add_argument(
-        "--wyoming-streaming", action=argparse.BooleanOptionalAction, default=True,
-        help="send Wyoming clients the text so far while audio is live or long",
+        "--wyoming-host", metavar="HOST",
+        help="default: --host, or this machine only if there is a key, as Wyoming takes none",
     )  # fmt: skip
+    parser.add_argument(
+        "--wyoming-streaming", action=argparse.BooleanOptionalAction,
+        help="send every Wyoming client, or none, the text so far (default: those that ask)",
+    )  # fmt: skip
+    parser.add_argument("--log-speech", action="store_true", help="log what Wyoming hears")
     parser.add_argument(
         "--zeroconf", nargs="?", const="", metavar="NAME",
         help="announce Wyoming on the local network, so that Home Assistant discovers it",
@@ -61,18 +77,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..server.http_guard import Access, parse_origin
-    from ..server.openai_api import application
-    from ..server.running import Server
+    from ..server.running import Ports, Server
     from ..server.service import Service
     from ..server.wyoming_api import Wyoming
-    from ..server.wyoming_request import HEARD_LOG, Answering
+    from ..server.wyoming_request import Answering
 
     _check_flags(args)
     limits, defaults = Limits(**given_fields(args, Limits)), given_fields(args)
     access = Access(_key(args), tuple(map(parse_origin, args.allow_origin or ())))
-    commands, zeroconf = read_commands(args), _zeroconf_name(args)
+    commands, zeroconf, tls = read_commands(args), _zeroconf_name(args), _tls(args)
     http = listen(args.host, args.port)
-    tcp = None if args.wyoming_port is None else listen(args.host, args.wyoming_port)
+    is_held_back = bool(access.key and is_public(http) and not args.wyoming_host)
+    wyoming_host = args.wyoming_host or ("127.0.0.1" if is_held_back else args.host)
+    tcp = None if args.wyoming_port is None else listen(wyoming_host, args.wyoming_port)
 
     name = Path(args.model).resolve().name if os.path.exists(args.model) else args.model
     service = Service(
@@ -84,27 +101,42 @@ def run(args: argparse.Namespace) -> int:
     if commands is not None:
         service.model.choose(silence, commands, threshold=args.threshold, **defaults)
 
-    HEARD_LOG.handlers, HEARD_LOG.propagate = [_EveryLine()], False
-    _warn_if_public(http, tcp, access.key)
-    answering = Answering(commands, args.threshold, args.fallback, args.wyoming_streaming)
-    server = Server(application(service, access), http, Wyoming(service, answering), tcp, zeroconf)
-    server.run_until_stopped()
+    if is_public(http) and not access.key:
+        report(f"anyone who can reach {address(http)} may use it; consider --api-key")
+    if tcp and is_public(tcp):
+        report(f"Wyoming takes no key, so anyone who can reach {address(tcp)} may use it")
+    elif tcp and is_held_back:
+        report("Wyoming takes no key, so only this machine can reach it; see --wyoming-host")
+    answering = Answering(
+        commands, args.threshold, args.fallback, args.wyoming_streaming, args.log_speech
+    )
+    ports = Ports(http, tls, tcp, zeroconf)
+    Server(service, access, Wyoming(service, answering), ports).run_until_stopped()
     return 0
 
 
-class _EveryLine(logging.Handler):
-    """Reports a message each time, where the command line's own handler drops repeats."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        report(record.getMessage())
-
-
 def _check_flags(args: argparse.Namespace) -> None:
-    for flag in ("phrases", "sentences", "zeroconf"):
-        if getattr(args, flag) is not None and args.wyoming_port is None:
+    for flag in ("phrases", "sentences", "zeroconf", "wyoming-host"):
+        if getattr(args, flag.replace("-", "_")) is not None and args.wyoming_port is None:
             raise OptionError(f"--{flag} applies to Wyoming; add --wyoming-port")
     if args.fallback and not (args.phrases or args.sentences):
         raise OptionError("--fallback answers what is no command; add --sentences or --phrases")
+
+
+def _tls(args: argparse.Namespace) -> ssl.SSLContext | None:
+    if args.ssl_certfile is None:
+        if args.ssl_keyfile is not None:
+            raise OptionError("--ssl-keyfile is the key of a certificate; add --ssl-certfile")
+        return None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(args.ssl_certfile, args.ssl_keyfile)
+    except OSError as error:
+        raise OptionError(
+            f"cannot use the certificate {args.ssl_certfile} ({first_line(error)}); give it and "
+            "its key as PEM files, with --ssl-certfile and --ssl-keyfile"
+        ) from None
+    return context
 
 
 def _key(args: argparse.Namespace) -> str | None:
@@ -120,10 +152,3 @@ def _zeroconf_name(args: argparse.Namespace) -> str | None:
     from ..server.discovery import service_name
 
     return service_name(args.zeroconf, args.wyoming_port)
-
-
-def _warn_if_public(http: socket.socket, tcp: socket.socket | None, key: str | None) -> None:
-    if is_public(http) and not key:
-        report(f"anyone who can reach {address(http)} may use it; consider --api-key")
-    if tcp and is_public(tcp):
-        report(f"Wyoming takes no key, so anyone who can reach {address(tcp)} may use it")

@@ -1,30 +1,27 @@
-"""Listening sockets, and a bound on the connections that each has open."""
+"""Listening sockets, and the HTTP connections that are open on one."""
 
 from __future__ import annotations
 
 import asyncio
 import ipaddress
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from ..errors import OptionError, first_line
-from .limits import log_shortage
-
-LINGER = 2  # seconds of reading after a refusal: closing on unread data would reset it away
-_RETRY_SECONDS = 0.2
 
 
 def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
         raise OptionError(
             f"cannot listen on {host} port {port} ({first_line(error)}); choose another"
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # its connections inherit this
-    listener.setblocking(False)
     return listener
 
 
@@ -37,42 +34,33 @@ def is_public(listener: socket.socket) -> bool:
     return not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-async def accept(
-    listener: socket.socket, protocol: Callable[[], asyncio.Protocol], most: int, refusal: bytes
-) -> None:
-    """Serves connections until it is cancelled. Those beyond `most` are sent `refusal`.
+class Connections:
+    """Uvicorn's `open` connections, and the addresses of those that are `busy` with a request.
 
-    asyncio's own server has no bound, and logs a traceback for each accept that finds no file
-    descriptor, thousands of times a second.
+    Uvicorn has no setting that times a client out before its headers are whole, or while it does
+    not read its reply. Such clients would keep their places under the limit for ever.
     """
-    loop = asyncio.get_running_loop()
-    served: list[socket.socket] = []
-    refusing: set[asyncio.Task[None]] = set()
-    with listener:
+
+    def __init__(self) -> None:
+        self.open: Collection[Any] = ()
+        self.busy: set[Hashable] = set()
+        self._idle_since: dict[Hashable, float] = {}
+
+    @contextmanager
+    def serving(self, client: Hashable) -> Iterator[None]:
+        self._idle_since.pop(client, None)
+        self.busy.add(client)
+        try:
+            yield
+        finally:
+            self.busy.discard(client)
+
+    async def drop_idle(self, seconds: float) -> None:
+        """Drops each connection that goes for so long without a request, until cancelled."""
         while True:
-            try:
-                connection, _ = await loop.sock_accept(listener)
-            except ConnectionError:  # the client left while it waited
-                continue
-            except OSError as error:
-                log_shortage(error)
-                await asyncio.sleep(_RETRY_SECONDS)
-                continue
-            served = [other for other in served if other.fileno() >= 0]
-            if len(served) < most:
-                served.append(connection)
-                await loop.connect_accepted_socket(protocol, connection)
-                continue
-            refusing.add(task := asyncio.create_task(_refuse(connection, refusal)))
-            task.add_done_callback(refusing.discard)
-            if len(refusing) > most:  # these hold file descriptors too
-                await asyncio.wait(refusing, return_when=asyncio.FIRST_COMPLETED)
-
-
-async def _refuse(connection: socket.socket, refusal: bytes) -> None:
-    loop = asyncio.get_running_loop()
-    with connection, suppress(OSError):  # TimeoutError is one
-        async with asyncio.timeout(LINGER):
-            await loop.sock_sendall(connection, refusal)
-            while await loop.sock_recv(connection, 1 << 16):
-                await asyncio.sleep(0)  # a read that finds data waiting yields to no other task
+            await asyncio.sleep(min(seconds, 1))
+            now, idle = time.monotonic(), [c for c in self.open if c.client not in self.busy]
+            self._idle_since = {c.client: self._idle_since.get(c.client, now) for c in idle}
+            for connection in idle:
+                if now - self._idle_since[connection.client] >= seconds:
+                    connection.transport.abort()

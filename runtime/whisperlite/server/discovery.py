@@ -48,7 +48,7 @@ async def announce(name: str, host: str, port: int) -> None:
             await responder.async_register_service(service)
             _log.info("announced %s at %s by zeroconf", name, host)
             if listened.is_loopback:
-                _log.warning("only this machine can discover it; add --host 0.0.0.0")
+                _log.warning("only this machine can discover it; add --wyoming-host 0.0.0.0")
             await asyncio.Event().wait()
     except (OSError, RuntimeError, zeroconf.Error) as error:
         _log.warning(

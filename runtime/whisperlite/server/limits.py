@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import dataclass
 
 from ..errors import first_line
 from ..options import check_fields, option
 
-_log = logging.getLogger("whisperlite")
+MOST_TEXT = 1 << 20  # bytes of a request or an event, beside its audio
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +38,7 @@ class Limits:
             raise RefusalError(400, "audio_too_long", message, "file")
 
     def idle(self) -> RefusalError:
-        message = f"nothing arrived for {self.idle_timeout:g} s; send the request again"
+        message = f"the client stalled for {self.idle_timeout:g} s; send the request again"
         return RefusalError(408, "idle_timeout", message)
 
     def crowded(self) -> RefusalError:
@@ -55,21 +54,21 @@ class RefusalError(Exception):
         self.status, self.code, self.param = status, code, param
 
 
+def too_much_text(what: str, most: int = MOST_TEXT, param: str | None = None) -> RefusalError:
+    return RefusalError(400, "text_too_long", f"{what} is over {most} bytes; send less", param)
+
+
+def client_left() -> RefusalError:
+    return RefusalError(499, "client_left", "the client has left")  # nginx's status for it
+
+
 def as_refusal(error: Exception) -> RefusalError:
-    """Returns what to tell the client, and logs an error that is the server's own."""
+    """Returns what to tell the client. An error that is the server's own becomes its cause."""
     if isinstance(error, RefusalError):
         return error
+    refusal = RefusalError(500, "server_error", "the server failed; its log has the cause")
     if isinstance(error, OSError):
-        log_shortage(error)
         message = f"the server is short of resources ({first_line(error)}); try again shortly"
-        return RefusalError(503, "out_of_resources", message)
-    _log.error("a request failed: %s: %s", type(error).__name__, first_line(error))
-    return RefusalError(500, "server_error", "the server failed; its log has the cause")
-
-
-def log_shortage(error: OSError) -> None:
-    """Logs a lack of file descriptors or disk space. The command line prints a message once."""
-    _log.error(
-        "clients are held off (%s); raise the system's limit, or lower --max-connections and "
-        "--max-queue", first_line(error),
-    )  # fmt: skip
+        refusal = RefusalError(503, "out_of_resources", message)
+    refusal.__cause__ = error
+    return refusal

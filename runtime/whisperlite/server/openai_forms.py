@@ -1,4 +1,4 @@
-"""The fields of OpenAI's audio requests and responses, as the `openai` package declares them."""
+"""The fields of OpenAI's audio responses, as the `openai` package declares them."""
 
 from __future__ import annotations
 
@@ -6,65 +6,22 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
-
-import msgspec
-from starlette.datastructures import FormData
+from string import ascii_uppercase
+from typing import Any
 
 from ..audio.features import HOP
 from ..audio.samples import SAMPLE_RATE
 from ..results import Scores, Segment, Transcript
 from ..text.languages import NAMES
 from .limits import RefusalError
-from .service import request_options
+from .uploads import Form
 
-_LISTS = ("timestamp_granularities", "languages", "keywords", "include")
 _NO_SCORES = Scores((), 0.0, 0.0, 0.0, 0.0)  # a one-file model gives none
 # The names under which clients ask for speech to text: OpenAI's models, and Whisper's sizes.
 _SPEECH_MODEL = re.compile(
     r"whisper|transcribe|\b(tiny|base|small|medium|large|turbo)\b", re.IGNORECASE
 )
 _LONGEST_HEADER = 2000  # proxies allow as little as 4 kB for all headers
-
-
-class Form(msgspec.Struct):
-    model: str = ""
-    language: str | None = None
-    languages: list[str] = []
-    prompt: str | None = None
-    keywords: list[str] = []
-    response_format: Literal["json", "text", "srt", "verbose_json", "vtt"] = "json"
-    temperature: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
-    timestamp_granularities: list[Literal["word", "segment"]] = []
-    include: list[Literal["logprobs"]] = []
-    stream: bool = False
-
-    @classmethod
-    def of(cls, data: FormData) -> Form:
-        fields: dict[str, Any] = {key: value for key, value in data.items() if value != ""}
-        fields |= {name: data.getlist(name) + data.getlist(name + "[]") for name in _LISTS}
-        try:
-            form = msgspec.convert(fields, cls, strict=False)
-        except msgspec.ValidationError as error:
-            named = (
-                f for f in cls.__struct_fields__ if f"$.{f}" in str(error) or f"`{f}`" in str(error)
-            )
-            raise RefusalError(400, "invalid_value", str(error), next(named, None)) from None
-        if "word" in form.timestamp_granularities and form.response_format != "verbose_json":
-            message = "word timestamps need response_format verbose_json"
-            raise RefusalError(400, "invalid_value", message, "timestamp_granularities")
-        return form
-
-    def options(self) -> dict[str, Any]:
-        """Returns those that it sets. A temperature of 0 keeps the retries at higher ones."""
-        return request_options(
-            language=self.language,
-            languages=self.languages,
-            prompt=self.prompt,
-            hotwords=self.keywords,
-            temperature=self.temperature,
-            word_timestamps="word" in self.timestamp_granularities,
-        )
 
 
 def check_model(name: str, served: str) -> None:
@@ -78,7 +35,19 @@ def brief(transcript: Transcript, model: str) -> dict[str, Any]:
     """Returns the `json` format, with two fields of ours: `model`, and `warnings` if any."""
     warnings = {"warnings": transcript.warnings} if transcript.warnings else {}
     languages = [{"code": code} for code in _languages(transcript)]
-    return {"text": transcript.text, "languages": languages, "model": model} | warnings
+    usage = {"type": "duration", "seconds": transcript.duration}
+    body = {"text": transcript.text, "languages": languages, "usage": usage, "model": model}
+    return body | warnings
+
+
+def token_usage(transcript: Transcript) -> dict[str, Any]:
+    """Returns the only kind of `usage` that a stream's last event may have, with the seconds."""
+    heard = sum(window.audio_rows for window in transcript.windows)
+    written = sum(len(segment.tokens) for segment in transcript.segments)
+    return {
+        "type": "tokens", "input_tokens": heard, "output_tokens": written,
+        "total_tokens": heard + written, "seconds": transcript.duration,
+    }  # fmt: skip
 
 
 def _languages(transcript: Transcript) -> list[str]:
@@ -117,8 +86,9 @@ def warnings_header(warnings: Sequence[str]) -> str:
     return header
 
 
-def verbose(transcript: Transcript, task: str, granularities: list[Any]) -> dict[str, Any]:
+def verbose(transcript: Transcript, form: Form) -> dict[str, Any]:
     """Returns the fields that `verbose_json` adds."""
+    task, granularities = form.task, form.timestamp_granularities
     language = "en" if task == "translate" else transcript.language
     body: dict[str, Any] = {
         "task": task,
@@ -148,6 +118,20 @@ def _segment(index: int, segment: Segment, transcript: Transcript) -> dict[str, 
         "text": " " + segment.text,
         "tokens": segment.tokens,
     } | scores
+
+
+def diarized(transcript: Transcript, form: Form) -> dict[str, Any]:
+    """Returns the fields that `diarized_json` adds. OpenAI's speakers are A, B and so on."""
+    letters = {str(number): letter for number, letter in enumerate(ascii_uppercase, 1)}
+    segments = [
+        {
+            "type": "transcript.text.segment", "id": f"seg_{index}", "start": segment.start,
+            "end": segment.end, "text": segment.text,
+            "speaker": letters.get(segment.speaker or "1", segment.speaker),
+        }
+        for index, segment in enumerate(transcript.segments)
+    ]  # fmt: skip
+    return {"task": form.task, "duration": transcript.duration, "segments": segments}
 
 
 def error_body(error: RefusalError) -> dict[str, Any]:

@@ -9,18 +9,22 @@ import av
 import msgspec
 import numpy as np
 from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
+from .. import thresholds as th
 from ..audio.samples import HIGHEST_RATE, LOWEST_RATE
-from .limits import RefusalError
+from .limits import MOST_TEXT, RefusalError, too_much_text
 from .service import request_options
+from .uploads import converted
 
 LARGEST_MESSAGE = 21 << 20  # OpenAI's 15 MiB of audio, in base64
 _LOGPROBS = "item.input_audio_transcription.logprobs"
 _G711_RATE = 8000
 _G711_CODECS = {"audio/pcmu": "pcm_mulaw", "audio/pcma": "pcm_alaw"}
 _LATENCIES = {"minimal": 0.5, "low": 1.0, "medium": 1.5, "high": 3.0, "xhigh": 5.0}  # seconds
-_WITHOUT_VAD = ("gpt-live-transcribe", "gpt-realtime-whisper")  # their clients commit each turn
+# How the names of the models begin whose clients commit each turn.
+_WITHOUT_VAD = ("gpt-live-transcribe", "gpt-realtime-whisper")
 
 
 class AudioFormat(msgspec.Struct, frozen=True):
@@ -59,14 +63,17 @@ class _Transcription(msgspec.Struct):
     delay: Literal["minimal", "low", "medium", "high", "xhigh"] | UnsetType | None = UNSET
 
 
-class _TurnDetection(msgspec.Struct):
+class TurnDetection(msgspec.Struct, frozen=True):
     type: Literal["server_vad", "semantic_vad"] = "server_vad"
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] = th.LIKELY
+    prefix_padding_ms: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = round(1000 * th.MARGIN)
+    silence_duration_ms: Annotated[int, msgspec.Meta(ge=0, le=10**7)] = round(1000 * th.LONG_PAUSE)
 
 
 class _Input(msgspec.Struct):
     format: AudioFormat | None = None
     transcription: _Transcription | None = None
-    turn_detection: _TurnDetection | UnsetType | None = UNSET
+    turn_detection: dict[str, Any] | UnsetType | None = UNSET
 
 
 class _Audio(msgspec.Struct):
@@ -79,7 +86,7 @@ class _Session(msgspec.Struct):
     # The beta API has the fields of `audio.input` here.
     input_audio_format: Literal["pcm16", "g711_ulaw", "g711_alaw"] | None = None
     input_audio_transcription: _Transcription | None = None
-    turn_detection: _TurnDetection | UnsetType | None = UNSET
+    turn_detection: dict[str, Any] | UnsetType | None = UNSET
 
     @property
     def input(self) -> _Input:
@@ -120,13 +127,16 @@ class Invalid(msgspec.Struct):
 
 class _Envelope(msgspec.Struct):
     type: str
-    event_id: str | None = None
+    event_id: Annotated[str, msgspec.Meta(max_length=512)] | None = None  # OpenAI's limit
 
 
-def parse_event(message: str | bytes) -> Update | Append | Commit | Clear | Invalid:
+def parse_event(message: bytes) -> Update | Append | Commit | Clear | Invalid:
     event_id = None
     try:
-        event_id = msgspec.json.decode(message, type=_Envelope).event_id
+        envelope = msgspec.json.decode(message, type=_Envelope)
+        event_id = envelope.event_id
+        if len(message) > MOST_TEXT and envelope.type != Append.__struct_config__.tag:
+            return Invalid(too_much_text("the event"), event_id)
         event: Update | Append | Commit | Clear = msgspec.json.decode(
             message, type=Update | BetaUpdate | Append | Commit | Clear
         )
@@ -147,43 +157,44 @@ class Settings:
     prompt: str | None = None
     keywords: list[str] | None = None
     delay: str | None = None
-    detects_turns: bool = True
+    turn_detection: TurnDetection | None = TurnDetection()  # noqa: RUF009
     logprobs: bool = False
 
     def updated(self, update: Update) -> Settings:
         """Returns the new settings. A field that the update leaves out keeps its value."""
         session, given = update.session, update.session.input
-        fields = msgspec.structs.asdict(given.transcription or _Transcription())
+        fields = asdict(given.transcription or _Transcription())
         model = fields.pop("model")
         changes = {name: value for name, value in fields.items() if value is not UNSET}
         if changes.get("language") or changes.get("languages"):  # either replaces the other
             changes = {"language": None, "languages": None} | changes
         if given.format:
             changes["format"] = given.format
-        if given.turn_detection is not UNSET:
-            changes["detects_turns"] = given.turn_detection is not None
-        elif model in _WITHOUT_VAD:
-            changes["detects_turns"] = False
+        if isinstance(rule := given.turn_detection, dict):
+            known = asdict(self.turn_detection or TurnDetection())
+            known |= {name: value for name, value in rule.items() if value is not None}
+            changes["turn_detection"] = converted(known, TurnDetection)
+        elif rule is None or (model or "").startswith(_WITHOUT_VAD):
+            changes["turn_detection"] = None
         if session.include is not UNSET:
             changes["logprobs"] = _LOGPROBS in (session.include or ())
         return replace(self, **changes)
 
     def options(self) -> dict[str, Any]:
         return request_options(
-            sample_rate=self.format.sample_rate, language=self.language,
-            languages=self.languages, prompt=self.prompt, hotwords=self.keywords,
-            latency=_LATENCIES.get(self.delay or ""),
-            vad=self.detects_turns,  # which needs the voice detector, whatever the flag says
+            language=self.language, languages=self.languages, prompt=self.prompt,
+            hotwords=self.keywords, latency=_LATENCIES.get(self.delay or ""),
         )  # fmt: skip
 
     def session(self, session_id: str, model: str) -> dict[str, Any]:
         """Returns the `session` of the server's events, which names the model that runs."""
         names = "language", "languages", "prompt", "keywords", "delay"
         rate = {"rate": self.format.rate} if self.format.type == "audio/pcm" else {}
+        rule = self.turn_detection
         audio = {
             "format": {"type": self.format.type} | rate,
             "transcription": {"model": model} | {name: getattr(self, name) for name in names},
-            "turn_detection": {"type": "server_vad"} if self.detects_turns else None,
+            "turn_detection": asdict(rule) | {"type": "server_vad"} if rule else None,
             "noise_reduction": None,
         }
         return {

@@ -8,22 +8,20 @@ import math
 import os
 import signal
 import socket
+import ssl
 import sys
-from collections.abc import Callable
-from functools import partial
-from types import FrameType
+from dataclasses import dataclass
 from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
-from uvicorn.protocols.http.h11_impl import H11Protocol
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
-from .connections import accept, address
-from .http_guard import raw_refusal
+from ..errors import first_line
+from .connections import Connections, address
+from .http_guard import Access
+from .openai_api import application
 from .realtime_forms import LARGEST_MESSAGE
+from .service import Service
 from .wyoming_api import Wyoming
-from .wyoming_events import raw_error
 
 _GIL_WAIT = 0.0005  # seconds; a command retakes the GIL hundreds of times, and the default is 5 ms
 _FAREWELL_SECONDS = 2  # for abandoned requests to send their errors
@@ -31,111 +29,85 @@ _FAREWELL_SECONDS = 2  # for abandoned requests to send their errors
 _log = logging.getLogger("whisperlite")
 
 
-class _Http(H11Protocol):
-    """Also times a connection while its headers are due. Uvicorn does so only after a response."""
+@dataclass(frozen=True)
+class Ports:
+    """Where to listen. `zeroconf` is the name under which to announce Wyoming, if any."""
 
-    _timer: asyncio.TimerHandle | None = None
-
-    def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
-        self._restart_timer()
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        self._restart_timer()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        super().connection_lost(exc)
-        self._stop_timer()
-
-    def handle_websocket_upgrade(self, event: Any) -> None:
-        super().handle_websocket_upgrade(event)
-        self._stop_timer()
-
-    def _stop_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _restart_timer(self) -> None:
-        self._stop_timer()
-        is_upgraded = self not in self.connections
-        if not is_upgraded and (self.cycle is None or self.cycle.response_complete):
-            self._timer = self.loop.call_later(self.timeout_keep_alive, self.transport.close)
+    http: socket.socket
+    tls: ssl.SSLContext | None
+    wyoming: socket.socket | None
+    zeroconf: str | None
 
 
-class _WebSocket(WebSocketsSansIOProtocol):
-    def shutdown(self) -> None:
-        """Leaves the closing to the session, which first sends the text of what it has heard."""
+class Server:
+    """Uvicorn's server and a Wyoming one, which start and stop together."""
 
-
-class Server(uvicorn.Server):
-    """Uvicorn's server, with a Wyoming one that starts and stops with it.
-
-    `zeroconf` is the name under which to announce that, if any.
-    """
-
-    def __init__(
-        self,
-        app: ASGIApp,
-        http: socket.socket,
-        wyoming: Wyoming,
-        tcp: socket.socket | None,
-        zeroconf: str | None,
-    ) -> None:
-        self._service, self._limits = wyoming.service, wyoming.service.limits
-        idle = self._limits.idle_timeout
+    def __init__(self, service: Service, access: Access, wyoming: Wyoming, ports: Ports) -> None:
+        self._service, self._wyoming, self._ports = service, wyoming, ports
+        self._connections, self._signals = Connections(), 0
+        idle, tls = service.limits.idle_timeout, ports.tls
         config = uvicorn.Config(
-            app, loop="asyncio", http=_Http, ws=_WebSocket, lifespan="off", log_level="error",
+            application(service, access, self._connections), http="h11", ws="websockets-sansio",
+            lifespan="off", log_level="error", proxy_headers=False,
             timeout_keep_alive=math.ceil(idle), ws_ping_interval=idle, ws_ping_timeout=idle,
             ws_max_size=LARGEST_MESSAGE, ws_per_message_deflate=False,
+            ssl_context_factory=(lambda *_: tls) if tls else None,
         )  # fmt: skip
-        super().__init__(config)
-        self._wyoming, self._http, self._tcp, self._zeroconf = wyoming, http, tcp, zeroconf
-        self._listening: list[asyncio.Task[None]] = []
-        self._is_hurried = False
+        self._uvicorn = uvicorn.Server(config)
+        self._connections.open = self._uvicorn.server_state.connections
 
     def run_until_stopped(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self.handle_exit)
         sys.setswitchinterval(_GIL_WAIT)
-        self.run(sockets=[])  # `accept` hands it the connections
+        asyncio.run(self._run())
 
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """The first signal begins the shutdown, and a second one ends it."""
-        self._is_hurried, self.should_exit = self.should_exit, True
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
-        crowded, addresses = self._limits.crowded(), f"http://{address(self._http)}/v1"
-        self._listen(
-            self._http, partial(_Http, self.config, self.server_state, {}), raw_refusal(crowded)
-        )
-        if self._tcp:
-            self._listen(self._tcp, self._wyoming.protocol, raw_error(crowded))
-            addresses += f" and Wyoming at tcp://{address(self._tcp)}"
+    async def _run(self) -> None:
+        asyncio.get_running_loop().set_exception_handler(_log_failure)
+        ports, idle = self._ports, self._service.limits.idle_timeout
+        serving = asyncio.create_task(self._uvicorn.serve([ports.http]))
+        while not self._uvicorn.started:
+            await asyncio.wait([serving], timeout=0.01)
+            if serving.done():
+                return serving.result()
+        # Uvicorn's own handlers would close Realtime sessions before they have sent their text.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._count_signal)
+        listeners = [*self._uvicorn.servers]
+        chores = [asyncio.create_task(self._connections.drop_idle(idle))]
+        addresses = f"{'https' if ports.tls else 'http'}://{address(ports.http)}/v1"
+        if ports.wyoming:
+            listeners.append(await asyncio.start_server(self._wyoming.connect, sock=ports.wyoming))
+            addresses += f" and Wyoming at tcp://{address(ports.wyoming)}"
         _log.info("serving %s at %s", self._service.name, addresses)
-        if self._tcp and self._zeroconf:
+        if ports.wyoming and ports.zeroconf:
             from .discovery import announce
 
-            host, port = self._tcp.getsockname()[:2]
-            self._listening.append(asyncio.create_task(announce(self._zeroconf, host, port)))
+            host, port = ports.wyoming.getsockname()[:2]
+            chores.append(asyncio.create_task(announce(ports.zeroconf, host, port)))
 
-    def _listen(
-        self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol], refusal: bytes
-    ) -> None:
-        accepting = accept(listener, protocol, self._limits.max_connections, refusal)
-        self._listening.append(asyncio.create_task(accepting))
+        while not self._signals:
+            await asyncio.sleep(0.1)
+        for listener in listeners:
+            listener.close()
+        for chore in chores:
+            chore.cancel()
+        await self._stop(serving, chores)
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        for task in self._listening:
-            task.cancel()
+    def _count_signal(self, *_: object) -> None:
+        """The first signal begins the shutdown, and a second one ends it."""
+        self._signals += 1
+
+    async def _stop(self, serving: asyncio.Task[None], chores: list[asyncio.Task[None]]) -> None:
+        async def finish_http() -> None:
+            while self._connections.busy:
+                await asyncio.sleep(0.05)
+            self._uvicorn.should_exit = True
+            await serving
+
         self._service.shutdown.begun.set()
-        finished = asyncio.gather(
-            super().shutdown(), self._wyoming.finish(), asyncio.wait(self._listening)
-        )
+        finished = asyncio.gather(finish_http(), self._wyoming.finish(), asyncio.wait(chores))
         clock = asyncio.get_running_loop().time
-        deadline = clock() + self._limits.shutdown_timeout
-        while not (finished.done() or self._is_hurried or clock() > deadline):
+        deadline = clock() + self._service.limits.shutdown_timeout
+        while not (finished.done() or self._signals > 1 or clock() > deadline):
             await asyncio.wait([finished], timeout=0.1)
         if finished.done():
             return
@@ -143,3 +115,15 @@ class Server(uvicorn.Server):
         self._service.shutdown.abandon()
         await asyncio.wait([finished], timeout=_FAREWELL_SECONDS)
         os._exit(0)  # a normal exit would wait for a graph call, which cannot be interrupted
+
+
+def _log_failure(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Logs one line, which the command line prints once.
+
+    Without file descriptors, asyncio would log thousands of tracebacks a second.
+    """
+    error = context.get("exception")
+    if isinstance(error, OSError) and "socket" in context:
+        _log.error("clients are held off (%s); raise the system's limit", first_line(error))
+    else:
+        _log.error("%s (%s)", context["message"].partition("\n")[0], type(error).__name__)

@@ -19,16 +19,18 @@ from ..live.stream import Stream
 from ..model import Model
 from ..results import Caption, Choice, Transcript
 from ..whisper.recognizer import SplitRecognizer
-from .length import decoded_seconds, packet_seconds
-from .limits import Limits, RefusalError
-from .scheduler import Job, Lane, Scheduler, in_thread
+from .length import likely_seconds, measured_seconds
+from .limits import Limits, RefusalError, too_much_text
+from .monitoring import ADMITTED, Record
+from .scheduler import Job, Scheduler, in_thread
+from .scheduler import Lane as Kind
 from .shutdown import Shutdown
 from .spool import AudioBudget
 
 T = TypeVar("T")
 
 SHORT_SECONDS = 15  # Home Assistant's longest command
-_SMALL_FILE = 3 << 20  # bytes: 15 s of 48 kHz stereo
+_LONGEST_PROMPT = 1 << 16  # bytes; the model reads its last few hundred tokens
 _NICENESS = 7  # Linux then gives a command five sixths of a core that the two compete for
 LIVE_STEP_SECONDS = 5  # the most audio that one stream captions before the next has its turn
 
@@ -44,8 +46,11 @@ def request_options(**given: Any) -> dict[str, Any]:
     """Returns the options that a client set. An empty value, or the language `auto`, sets none."""
     if str(given.get("language")).strip().lower() == "auto":
         del given["language"]
+    if len((given.get("prompt") or "").encode()) > _LONGEST_PROMPT:
+        raise too_much_text("the prompt", _LONGEST_PROMPT, "prompt")
     given["languages"] = [code for code in given.get("languages") or () if code not in ("", "auto")]
-    return {name: value for name, value in given.items() if value}
+    given["hotwords"] = [term for term in given.get("hotwords") or () if term.strip()]
+    return {name: value for name, value in given.items() if value not in (None, "", [])}
 
 
 def _lean(model: Model) -> Model:
@@ -91,26 +96,30 @@ class Service:
         # Large files are opened one at a time, so that a burst of them leaves room for a command.
         self._small_files, self._large_files = ThreadPoolExecutor(4), ThreadPoolExecutor(1)
         self._scheduler = Scheduler()
-        self._admitted: Counter[Lane] = Counter()
+        self._admitted: Counter[Kind] = Counter()
 
-    async def transcribe(self, file: IO[bytes], **options: Any) -> Transcript:
-        async with self._admit_file(file) as (job, copy):
+    async def transcribe(self, file: IO[bytes], record: Record, **options: Any) -> Transcript:
+        async with self._admit_file(file, record) as (job, copy):
 
             def progress(seconds: float, _: float | None) -> None:
-                self.limits.check_length(seconds)  # its packets may add up to less than it plays
+                self.limits.check_length(seconds)  # its header may say less than it plays
                 before_call(job)  # silence is skipped with no graph call to pause at
 
             settings = self._options({**options, "progress": progress, "cancel": job})
-            return await self._run(job, copy, lambda: copy.model.transcribe(file, **settings))
+            result = await self._run(job, copy, lambda: copy.model.transcribe(file, **settings))
+            record.audio_seconds = result.duration
+            return result
 
-    async def choose(self, file: IO[bytes], commands: Commands, **options: Any) -> Choice:
-        async with self._admit_file(file) as (job, copy):
+    async def choose(
+        self, file: IO[bytes], record: Record, commands: Commands, **options: Any
+    ) -> Choice:
+        async with self._admit_file(file, record) as (job, copy):
             settings = self._options({**options, "cancel": job})
             return await self._run(job, copy, lambda: copy.model.choose(file, commands, **settings))
 
     async def stream(self, **options: Any) -> LiveStream:
-        """Starts live captions, for a caller that holds a place in `Lane.LIVE`."""
-        job, copy = Job(Lane.LIVE), self._background
+        """Starts live captions, for a caller that holds a place in `Kind.LIVE`."""
+        job, copy = Job(Kind.LIVE), self._background
         settings = self._options({**options, "cancel": job})
         stream = await self._run(job, copy, lambda: copy.model.stream(**settings))
         return LiveStream(stream, lambda work: self._run(job, copy, work))
@@ -120,18 +129,19 @@ class Service:
         return self.model._recognizer.tokenizer.piece(token)
 
     @contextmanager
-    def place(self, lane: Lane) -> Iterator[None]:
+    def place(self, lane: Kind) -> Iterator[None]:
         """Holds a place in the lane, or refuses if it is full."""
         limits, count = self.limits, self._admitted[lane]
-        if lane is Lane.LIVE and count >= limits.max_streams:
+        if lane is Kind.LIVE and count >= limits.max_streams:
             message = f"{limits.max_streams} live streams are open already; try again shortly"
             raise RefusalError(429, "too_many_streams", message)
-        if lane is not Lane.LIVE and count > limits.max_queue:
+        if lane is not Kind.LIVE and count > limits.max_queue:
             message = f"the queue of {limits.max_queue} requests is full; try again shortly"
             raise RefusalError(429, "queue_full", message)
         self._admitted[lane] += 1
         try:
-            yield
+            with ADMITTED.labels(lane.name.lower()).track_inprogress():
+                yield
         finally:
             self._admitted[lane] -= 1
 
@@ -140,29 +150,26 @@ class Service:
         return self._defaults | overruled | own
 
     @asynccontextmanager
-    async def _admit_file(self, file: IO[bytes]) -> AsyncIterator[tuple[Job, _Copy]]:
+    async def _admit_file(
+        self, file: IO[bytes], record: Record
+    ) -> AsyncIterator[tuple[Job, _Copy]]:
+        most = self.limits.max_audio_seconds
         async with self.shutdown.deadline():
-            is_small = file.seek(0, os.SEEK_END) <= _SMALL_FILE
-            pool = self._small_files if is_small else self._large_files
             with _refusing_bad_input():
-                seconds = await in_thread(pool, lambda: decoded_seconds(file, SHORT_SECONDS))
-            self.limits.check_length(seconds)
-            lane = Lane.SHORT if seconds <= SHORT_SECONDS else Lane.LONG
+                seconds = await in_thread(
+                    self._small_files, lambda: likely_seconds(file, SHORT_SECONDS)
+                )
+            lane = Kind.SHORT if seconds and seconds <= SHORT_SECONDS else Kind.LONG
             with self.place(lane):
-                if lane is Lane.LONG:
-                    seconds = max(seconds, await self._count_seconds(file))
+                if seconds is None or seconds > most:
+                    seconds = await in_thread(
+                        self._large_files, lambda: measured_seconds(file, most)
+                    )
+                self.limits.check_length(seconds)
+                record.audio_seconds = seconds
+                file.seek(0)
                 job = Job(lane, seconds)
                 yield job, self._commands if job.is_command else self._background
-
-    async def _count_seconds(self, file: IO[bytes]) -> float:
-        """Goes ahead of the other long jobs, so that audio over the limit is refused quickly."""
-        job = Job(Lane.LONG)
-
-        def progress(seconds: float) -> None:
-            self.limits.check_length(seconds)
-            before_call(job)
-
-        return await self._run(job, self._background, lambda: packet_seconds(file, progress))
 
     async def _run(self, job: Job, copy: _Copy, work: Callable[[], T]) -> T:
         with _refusing_bad_input():
@@ -194,4 +201,4 @@ def _refusing_bad_input() -> Iterator[None]:
     except AudioError as error:
         raise RefusalError(400, "invalid_audio", str(error), "file") from None
     except OptionError as error:
-        raise RefusalError(400, "invalid_value", str(error)) from None
+        raise RefusalError(400, "invalid_value", f"{error!s:.500}") from None

@@ -27,6 +27,7 @@ class AudioBudget:
         """Records that `owner` now holds `size` bytes, or refuses them."""
         self._limits.check_upload(size)
         if size <= IN_MEMORY:
+            self.release(owner)
             return
         if sum(self._held.values()) - self._held.get(owner, 0) + size > self._most:
             message = f"the queue holds its limit of {self._most / 1e6:g} MB; try again shortly"
@@ -38,12 +39,12 @@ class AudioBudget:
 
 
 class Spool:
-    """A temporary file of raw audio that counts against the budget until it is closed."""
+    """A temporary file of raw audio that counts against the budget until it is taken."""
 
     def __init__(self, budget: AudioBudget) -> None:
         self.size = 0
         self.file: IO[bytes] = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
-        self._budget = budget
+        self._budget, self._taken = budget, 0
 
     def append(self, data: bytes) -> None:
         self._budget.hold(self, self.size + len(data))
@@ -55,10 +56,17 @@ class Spool:
         self.file.seek(start)
         return self.file.read(count)
 
-    def clear(self) -> None:
-        self.file.truncate(0)
-        self.size = 0
-        self._budget.release(self)
+    def take(self, count: int) -> bytes:
+        """Removes the oldest bytes. The file stays within twice the size of what is left."""
+        data = self.read(self._taken, count)
+        self._taken += len(data)
+        self.size -= len(data)
+        self._budget.hold(self, self.size)
+        if self._taken >= self.size:
+            rest, self._taken = self.file.read(), 0
+            self.file.seek(0)
+            self.file.truncate(self.file.write(rest))
+        return data
 
     def close(self) -> None:
         self._budget.release(self)

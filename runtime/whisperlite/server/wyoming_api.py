@@ -9,18 +9,21 @@ from typing import Any
 import msgspec
 from wyoming.asr import Transcribe, TranscriptChunk
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.error import Error
 from wyoming.event import Event
 from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.ping import Ping, Pong
 
 from .. import __version__
-from .connections import LINGER
-from .limits import RefusalError, as_refusal
+from .limits import as_refusal, client_left
+from .monitoring import Record
 from .service import Service, request_options
 from .wyoming_audio import Format
-from .wyoming_events import EventReader, Incoming, raw_error, raw_event
+from .wyoming_events import EventReader, Incoming, raw_event
 from .wyoming_request import Answering, Request
 
+_LINGER = 2  # seconds of reading after a refusal: closing on unread data would reset it away
+_PROBE_SECONDS = 0.5
 _WHISPER = Attribution("OpenAI", "https://github.com/openai/whisper")
 
 
@@ -28,10 +31,15 @@ class _Transcribe(msgspec.Struct):
     language: str | None = None
     transcript_names: list[str] | None = None
     transcript_terms: list[str] | None = None
+    context: dict[str, Any] | None = None
 
     def options(self) -> dict[str, Any]:
         hotwords = [*(self.transcript_names or ()), *(self.transcript_terms or ())]
         return request_options(language=self.language, hotwords=hotwords)
+
+    @property
+    def asks_for_stream(self) -> bool:
+        return (self.context or {}).get("stream") is True
 
 
 class _Ping(msgspec.Struct):
@@ -43,13 +51,10 @@ class Wyoming:
         self.service, self.answering = service, answering
         self._sessions: dict[_Session, asyncio.Task[None]] = {}
 
-    def protocol(self) -> asyncio.Protocol:
-        """Returns the protocol for one new connection."""
-        return asyncio.StreamReaderProtocol(asyncio.StreamReader(), self._connected)
-
-    def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def connect(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         session = _Session(self, reader, writer)
-        self._sessions[session] = task = asyncio.create_task(session.run())
+        is_crowded = len(self._sessions) >= self.service.limits.max_connections
+        self._sessions[session] = task = asyncio.create_task(session.run(is_crowded))
         task.add_done_callback(lambda _: self._sessions.pop(session))
 
     async def finish(self) -> None:
@@ -69,7 +74,7 @@ class Wyoming:
         model = AsrModel(name=name, description=name, languages=languages, **common)
         program = AsrProgram(
             name="whisperlite", description="Whisper on LiteRT", models=[model],
-            supports_transcript_streaming=self.answering.streams, **common,
+            supports_transcript_streaming=self.answering.can_stream, **common,
         )  # fmt: skip
         return Info(asr=[program])
 
@@ -84,46 +89,47 @@ class _Session:
         self._server, self._service = server, server.service
         self._reader, self._writer = reader, writer
         self._events = EventReader(reader, self._service.limits)
-        self._ahead: asyncio.Task[Incoming | None] | None = None
+        self._asked, self._record = _Transcribe(), self._new_record()
 
-    async def run(self) -> None:
+    async def run(self, is_crowded: bool) -> None:
         try:
             with suppress(OSError):  # the client has left, or has stopped reading
-                await self._converse()
+                await self._converse(is_crowded)
                 self._writer.close()
-                await asyncio.wait_for(self._writer.wait_closed(), LINGER)
+                await asyncio.wait_for(self._writer.wait_closed(), _LINGER)
         finally:
             self._writer.transport.abort()
 
-    async def _converse(self) -> None:
-        shutdown = self._service.shutdown
+    async def _converse(self, is_crowded: bool) -> None:
+        shutdown, events = self._service.shutdown, self._events
         try:
+            if is_crowded:
+                raise self._service.limits.crowded()
             async with shutdown.deadline():
-                while (self.request or not shutdown.begun.is_set()) and (
-                    event := await self._next()
-                ):
+                while self.request or not shutdown.begun.is_set():
+                    if not (event := await events.promptly(events.next())):
+                        break
                     await self._handle(event)
-                    await self._events.promptly(self._writer.drain())
-            return
+                    await events.promptly(self._writer.drain())
         except (ConnectionError, asyncio.IncompleteReadError):
-            return
+            pass
         except Exception as error:
-            refusal = as_refusal(error)
+            self._record.refusal = as_refusal(error)
         finally:
+            refusal = self._record.refusal
+            if refusal or self.request:
+                self._record.refusal = refusal or client_left()
+                self._record.close()
             self._end_request()
-            if self._ahead:
-                self._ahead.cancel()
-        self._writer.write(raw_error(refusal))
-        self._writer.write_eof()
-        async with asyncio.timeout(LINGER):
-            if self._ahead:
-                await asyncio.wait([self._ahead])
-            while await self._reader.read(1 << 16):
-                pass
+        if refusal:
+            self._send(Error(str(refusal), refusal.code).event())
+            self._writer.write_eof()
+            async with asyncio.timeout(_LINGER):
+                while await self._reader.read(1 << 16):
+                    pass
 
-    async def _next(self) -> Incoming | None:
-        ahead, self._ahead = self._ahead, None
-        return await self._events.promptly(ahead or self._events.next())
+    def _new_record(self) -> Record:
+        return Record("wyoming", self._writer.get_extra_info("peername"))
 
     def _send(self, event: Event) -> None:
         """Drops chunks while the client is not reading, as each replaces the last."""
@@ -131,9 +137,11 @@ class _Session:
         if not (self._writer.is_closing() or (is_behind and TranscriptChunk.is_type(event.type))):
             self._writer.write(raw_event(event))
 
-    def _begin_request(self, options: dict[str, Any]) -> Request:
+    def _begin_request(self) -> Request:
         self._end_request()
-        self.request = Request(self._service, self._server.answering, options, self._send)
+        asked, answering = self._asked, self._server.answering
+        streams = answering.can_stream and (answering.streaming or asked.asks_for_stream)
+        self.request = Request(self._service, answering, asked.options(), streams, self._send)
         return self.request
 
     def _end_request(self) -> None:
@@ -144,7 +152,7 @@ class _Session:
     async def _handle(self, event: Incoming) -> None:
         audio = None
         if AudioChunk.is_type(event.type):
-            audio = (self.request or self._begin_request({})).audio(event.fields(Format))
+            audio = (self.request or self._begin_request()).audio(event.fields(Format))
         async for piece in self._events.payload(event):
             if audio:
                 audio.append(piece)
@@ -153,23 +161,31 @@ class _Session:
         elif Ping.is_type(event.type):
             self._send(Pong(event.fields(_Ping).text).event())
         elif Transcribe.is_type(event.type):
-            self._begin_request(event.fields(_Transcribe).options())
+            self._asked = event.fields(_Transcribe)
+            self._begin_request()
         elif AudioStart.is_type(event.type):
-            self._begin_request(self.request.options if self.request else {})
+            self._begin_request()
         elif AudioStop.is_type(event.type):
-            await self._answer(self.request or self._begin_request({}))
+            self._record = self._new_record()
+            await self._answer(self.request or self._begin_request())
+            self._record.close()
             self._end_request()
+            self._asked, self._record = _Transcribe(), self._new_record()
 
     async def _answer(self, request: Request) -> None:
-        """Answers while reading the next event. A client that leaves cancels the session."""
-        work = asyncio.create_task(request.answer())
+        """Answers, unless the client leaves first.
 
-        def stop_if_gone(read: asyncio.Task[Incoming | None]) -> None:
-            if read.cancelled() or isinstance(read.exception(), RefusalError):
-                return
-            if read.exception() or read.result() is None:
-                work.cancel()
-
-        self._ahead = asyncio.create_task(self._events.next())
-        self._ahead.add_done_callback(stop_if_gone)
-        await work
+        One that has only stopped sending looks the same until something is written to it. So it
+        gets spaces, which JSON allows before the next event.
+        """
+        work = asyncio.create_task(request.answer(self._record))
+        try:
+            while not (await asyncio.wait([work], timeout=_PROBE_SECONDS))[0]:
+                if self._reader.at_eof():
+                    self._writer.write(b" ")
+                if self._writer.is_closing():
+                    raise ConnectionResetError
+        finally:
+            work.cancel()
+            await asyncio.wait([work])  # which may be reading the audio
+        work.result()

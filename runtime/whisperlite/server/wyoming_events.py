@@ -13,21 +13,19 @@ from collections.abc import AsyncIterator, Awaitable
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
-from wyoming.error import Error
 from wyoming.event import Event, write_event
 
-from .limits import Limits, RefusalError
+from .limits import MOST_TEXT, Limits, RefusalError
 
 T = TypeVar("T")
 
-_LARGEST_DATA = 1 << 20
 _PIECE = 1 << 16
 
 
 class _Header(msgspec.Struct):
     type: str
     data: dict[str, Any] | None = None
-    data_length: Annotated[int, msgspec.Meta(ge=0, le=_LARGEST_DATA)] | None = None
+    data_length: Annotated[int, msgspec.Meta(ge=0, le=MOST_TEXT)] | None = None
     payload_length: Annotated[int, msgspec.Meta(ge=0)] | None = None
 
 
@@ -82,10 +80,6 @@ def raw_event(event: Event) -> bytes:
     """Returns the event as it goes over the wire."""
     write_event(event, buffer := io.BytesIO())
     return buffer.getvalue()
-
-
-def raw_error(error: RefusalError) -> bytes:
-    return raw_event(Error(str(error), error.code).event())
 
 
 def _malformed(error: Exception) -> RefusalError:
