@@ -82,7 +82,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         record, has_answered = Record(self._route(scope), scope["client"]), False
-        scope |= {"record": record, "app": self}  # with an app, the router raises its 404 and 405
+        scope.update(record=record, app=self)  # with an app, the router raises its 404 and 405
 
         async def timed_send(message: Message) -> None:
             nonlocal has_answered

@@ -22,12 +22,12 @@ from ..whisper.recognizer import SplitRecognizer
 from .length import likely_seconds, measured_seconds
 from .limits import Limits, RefusalError, too_much_text
 from .monitoring import ADMITTED, Record
-from .scheduler import Job, Scheduler, in_thread
-from .scheduler import Lane as Kind
+from .scheduler import Job, Lane, Scheduler, in_thread
 from .shutdown import Shutdown
 from .spool import AudioBudget
 
 T = TypeVar("T")
+Kind = Lane
 
 SHORT_SECONDS = 15  # Home Assistant's longest command
 _LONGEST_PROMPT = 1 << 16  # bytes; the model reads its last few hundred tokens
