@@ -8,12 +8,14 @@ import random
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
+import yaml
 from hassil import Intents, recognize_best
 from home_assistant_intents import get_intents
 
@@ -72,6 +74,49 @@ def templates(model: Model, limit: int | None) -> str:
         is_right = (choice.intent, choice.slots) == _meaning(row["text"], intents[language])
         results[f"home, {language}" if row["text"] else "home, no command"].append(is_right)
     return _by_half(results)
+
+
+def near_misses(model: Model, limit: int | None) -> str:
+    """Each command against templates from which it was removed, so that any answer is wrong."""
+    results: dict[str, list[bool]] = defaultdict(list)
+    for name, samples, document in _near_misses(limit):
+        results[name].append(model.choose(samples, Sentences.load(document)).text is None)
+    return _by_half(results)
+
+
+def _near_misses(limit: int | None) -> Iterator[tuple[str, Samples, dict[str, Any]]]:
+    """An order loses one slot's value. A home command loses its intent, and then each value."""
+    orders = yaml.safe_load((SPEECH / "orders" / "sentences.yaml").read_bytes())
+    for seed, (row, samples) in enumerate(_recordings("orders", limit)):
+        value = random.Random(seed).choice(sorted(json.loads(row["slots"]).values()))
+        yield "orders without a value", samples, _without(orders, value)
+    homes = {language: _home(language) for language in ("en", "fr")}
+    intents = {language: Intents.from_dict(home) for language, home in homes.items()}
+    for row, samples in _recordings("home", limit):
+        home = homes[row["language"]]
+        intent, slots = _meaning(row["text"], intents[row["language"]])
+        if intent:
+            others = {name: data for name, data in home["intents"].items() if name != intent}
+            yield "home without the intent", samples, home | {"intents": others}
+        for value in slots.values():
+            if (fewer := _without(home, value)) != home and str(value)[:1] in row["text"]:
+                yield "home without a value", samples, fewer
+
+
+def _without(document: dict[str, Any], value: str | float) -> dict[str, Any]:
+    """The templates, with a text taken out of their lists or their ranges raised past a number."""
+    lists = deepcopy(document["lists"])
+    for listed in lists.values():
+        if "values" in listed:
+            texts = [v if isinstance(v, str) else v["in"] for v in listed["values"]]
+            listed["values"] = [
+                v for v, t in zip(listed["values"], texts, strict=True) if t != value
+            ]
+        elif "range" in listed and not isinstance(value, str):
+            bounds = listed["range"]
+            if bounds["from"] <= value < bounds["to"]:
+                bounds["from"] = int(value) + 1
+    return document | {"lists": lists}
 
 
 def refusals(model: Model, limit: int | None) -> str:
@@ -182,7 +227,7 @@ def _by_half(results: dict[str, list[bool]]) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, lists, templates, refusals)}
+    parts = {part.__name__: part for part in (speed, lists, templates, near_misses, refusals)}
     parser = arguments(__doc__)
     parser.add_argument("--work", nargs="+", choices=parts, default=list(parts))
     args = parser.parse_args()

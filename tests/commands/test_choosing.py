@@ -26,6 +26,11 @@ def test_the_whole_phrase_wins_over_its_beginnings_and_its_extensions(model):
     assert 0.9 < choice.probabilities[SAID] <= sum(choice.probabilities.values()) <= 1
 
 
+def test_a_phrase_that_differs_in_one_word_is_refused(base):
+    choice = base.choose(LIGHTS, ["turn on the lights in the kitchen"])
+    assert (choice.text, key_of(choice.heard)) == (None, key_of(SAID))
+
+
 def test_case_and_punctuation_change_nothing(model):
     shouted = "TURN OFF, the lights (in the kitchen)!!"
     plain, other = (model.choose(LIGHTS, [*NEAR, phrase]) for phrase in (SAID, shouted))
@@ -92,11 +97,11 @@ def test_long_audio_is_refused_and_not_cut(model):
 
 
 def test_real_words_are_chosen_and_others_refused(base):
-    clips = load_clips(speech("words"))[::6]
+    clips = load_clips(speech("words"))[::3]
     listed = random.Random(0).sample(sorted({clip.text for clip in clips}), 20)
     results = [(clip.text, base.choose(clip.audio, listed).text) for clip in clips]
-    assert np.mean([chosen == said for said, chosen in results if said in listed]) > 0.75
-    assert np.mean([chosen is None for said, chosen in results if said not in listed]) > 0.5
+    assert np.mean([chosen == said for said, chosen in results if said in listed]) > 0.85
+    assert np.mean([chosen is None for said, chosen in results if said not in listed]) > 0.6
 
 
 def test_other_scripts(base):

@@ -51,6 +51,15 @@ def test_a_command_that_the_fitted_window_loses_is_found_on_the_full_one(base):
     assert base.choose(fault("sixteen-minutes.flac"), phrases).text == phrases[15]
 
 
+@pytest.mark.parametrize("clip", ["en-09", "en-10", "en-11", "en-13"])
+def test_a_near_miss_is_no_command(base, clip):
+    """They say 50 for 15, "3 hours and 10" for 10, 5 for 50, and "off" for "on"."""
+    sentences = Sentences.load(fault(f"near-miss-{clip}.json"))
+    choice = base.choose(speech("home") / f"{clip}.flac", sentences)
+    assert choice.text is None
+    assert choice.alternatives[0].probability < 0.5
+
+
 def test_real_orders_have_every_slot_right(base):
     folder = speech("orders")
     sentences = Sentences.load(folder / "sentences.yaml")

@@ -25,9 +25,10 @@ from ..speech.timeline import Timeline
 from ..whisper.recognizer import SplitRecognizer
 from .grammar import Grammar, Meaning
 from .keys import Vocabulary, spoken
+from .near_miss import NearMiss
 from .phrases import check_phrases, phrase_list
 from .reading import Reader
-from .search import Search
+from .search import Branch, Search
 from .sentences import Sentences
 
 THRESHOLD = 0.5  # by default, a command must be likelier than all else together
@@ -122,9 +123,14 @@ def _without_end_pauses(speech: SpeechMap, whole: Stretch) -> Stretch:
 
 @dataclass
 class _Candidate:
-    """`weight` competes with that of "none". `unaided` is what it would be with no bonus."""
+    """`weight` competes with that of "none". `unaided` is what it would be with no bonus.
+
+    `branch` is its best spelling, which the search found after the prompt `context`.
+    """
 
     meaning: Meaning
+    branch: Branch
+    context: Sequence[int]
     weight: float = 0.0
     unaided: float = 0.0
 
@@ -150,10 +156,13 @@ class _Chooser:
             found = self._search_templates(state, grammar)
         else:
             grammar, found = self._search_list(state, commands)
-        return self.choice(found), Reader(grammar, self.vocabulary)
+        near_miss = self._near_miss(state, found[0], grammar.language) if found else 0.0
+        return self.choice(found, near_miss), Reader(grammar, self.vocabulary)
 
-    def choice(self, found: Sequence[_Candidate]) -> Choice:
-        total = (_NONE_IF_VOICELESS if self.voiceless else _NONE) + sum(c.weight for c in found)
+    def choice(self, found: Sequence[_Candidate], near_miss: float = 0.0) -> Choice:
+        """`near_miss` is the weight of words that are nearly the best command's."""
+        none = (_NONE_IF_VOICELESS if self.voiceless else _NONE) + near_miss
+        total = none + sum(candidate.weight for candidate in found)
         alternatives = tuple(
             Alternative(c.meaning.text, c.weight / total, c.meaning.intent, c.meaning.slots)
             for c in found
@@ -176,6 +185,19 @@ class _Chooser:
         if not transcript.text:
             return bool(transcript.missed and refusal.alternatives)
         return bool(reader.whole_readings(self.recognizer.tokenizer.encode(transcript.text)))
+
+    def _near_miss(self, state: WindowState, best: _Candidate, language: str) -> float:
+        recognizer, ids = self.recognizer, self.recognizer.ids
+        start = ids.start(language, self.options.task, timestamps=False)
+        # The model copies a sentence from a list's prompt. Loose words only prepare it for them.
+        is_copied = not isinstance(self.commands, Sentences) and best.branch.reading.words > 1
+        context, tokens = [] if is_copied else best.context, best.branch.tokens
+        reminder = [ids.sot_prev, *tokens, *start]
+        fits = len(reminder) + len(tokens) <= recognizer.manifest.dims.n_text_ctx
+        check = NearMiss(state, Filters(ids, False, self.options.suppress_tokens), self.vocabulary)
+        return best.weight * check.odds(
+            tokens, [*context, *start], reminder if fits and recognizer.conditions else None
+        )
 
     def _search_templates(self, state: WindowState, grammar: Grammar) -> list[_Candidate]:
         """Searches with no prompt, and if that leaves a doubt, with the slots' values as one."""
@@ -233,11 +255,10 @@ class _Chooser:
             floor=math.log(least) if least else -math.inf,
             bonus=bonus,
         )
-        start = ids.start(grammar.language, self.options.task, timestamps=False)
-        return self._candidates(search, [*context, *start], grammar)
+        return self._candidates(search, context, grammar)
 
     def _candidates(
-        self, search: Search, prompt: Sequence[int], grammar: Grammar
+        self, search: Search, context: Sequence[int], grammar: Grammar
     ) -> list[_Candidate]:
         """The branches' commands, best first. Those with the same intent and slots are summed.
 
@@ -247,7 +268,8 @@ class _Chooser:
         candidates: dict[str, _Candidate] = {}
         counted: set[tuple[int, ...]] = set()
         excused = None
-        for branch in search.run(prompt):
+        start = self.recognizer.ids.start(grammar.language, self.options.task, timestamps=False)
+        for branch in search.run([*context, *start]):
             if branch.tokens in counted:  # another way to read the same tokens
                 continue
             key, spans = branch.reading.key, branch.reading.wildcards
@@ -257,7 +279,8 @@ class _Chooser:
             if meaning := meanings[key, wildcards]:
                 counted.add(branch.tokens)
                 excused = branch.excused if excused is None else excused
-                candidate = candidates.setdefault(meaning.identity, _Candidate(meaning))
+                first = _Candidate(meaning, branch, context)
+                candidate = candidates.setdefault(meaning.identity, first)
                 candidate.weight += math.exp(branch.score + excused)
                 candidate.unaided += math.exp(branch.fit - search.earned(branch.reading))
         return sorted(candidates.values(), key=lambda candidate: -candidate.weight)
