@@ -28,7 +28,11 @@ def add_phrases(parser: argparse.ArgumentParser) -> None:
     )
     files.add_argument(
         "--sentences", type=Path, metavar="FILE",
-        help="choose among these templates, in Home Assistant's YAML or JSON format, or none",
+        help="choose among the templates of a file or folder in Home Assistant's format, or none",
+    )  # fmt: skip
+    parser.add_argument(
+        "--home-assistant", action="store_true",
+        help="merge --sentences into Home Assistant's built-in sentences, rules and lists",
     )  # fmt: skip
     parser.add_argument(
         "--threshold", type=float, default=THRESHOLD, metavar="N",
@@ -39,7 +43,9 @@ def add_phrases(parser: argparse.ArgumentParser) -> None:
 def read_commands(args: argparse.Namespace) -> Commands | None:
     """What the flags give `Model.choose` to choose among; None if neither file was named."""
     if args.sentences:
-        return Sentences.load(args.sentences)
+        return Sentences.load(args.sentences, home_assistant=args.home_assistant)
+    if args.home_assistant:
+        raise OptionError("--home-assistant needs --sentences, for the language and your names")
     return read_phrases(args.phrases) if args.phrases else None
 
 

@@ -18,15 +18,15 @@ from hassil.intents import (
 from hassil.numbers import get_rbnf_engine
 from hassil.util import check_excluded_context, check_required_context
 
+from .complexity import DEEPEST, MOST_ORDERS, Complexity, complexity
 from .keys import WILDCARD, key_of
 from .numbers import Digits, in_words, variants
 from .patterns import AnyOrder, Label, Pattern, Words, either, sequence
-from .sentence_file import Place, SentenceError
+from .sentence_file import TOO_DEEP, Place, SentenceError
 
 WILDCARD_TEXT = "\0"  # where a wildcard's words go in a spelled sentence
 
 _MOST_IN_WORDS = 1000  # numbers of one range; Whisper writes larger ones in digits
-_DEEPEST = 50  # rules and lists within each other
 
 
 class _Scope(NamedTuple):
@@ -48,19 +48,33 @@ class Compiler:
         self._intents, self._language = intents, language
         self.values: list[str] = []
         self._made: dict[object, Pattern | None] = {}
+        self._complexities: dict[Pattern, Complexity] = {}
 
     def template(
         self, sentence: tree.Sentence, block: IntentData, place: Place, number: int, label: Label
     ) -> Pattern | None:
         """The pattern of a block's sentence, or None if it needs a list that has no value for it.
 
-        Raises `SentenceError` if it refers to something that does not exist.
+        Raises `SentenceError` if it refers to something that does not exist, or is too complex.
         """
         scope = _Scope(block, place, (*place, "sentences", number))
-        parts = self._parts([sentence.expression], scope)
+        try:
+            parts = self._parts([sentence.expression], scope)
+            pattern = sequence([*parts, label])
+            depth, orders = complexity(pattern or label, self._complexities)
+        except RecursionError:
+            raise SentenceError(scope.place, TOO_DEEP) from None
+        if depth > DEEPEST:
+            raise SentenceError(scope.place, TOO_DEEP)
+        if orders > MOST_ORDERS:
+            raise SentenceError(
+                scope.place,
+                f"one text can match this sentence in over {MOST_ORDERS} orders; between "
+                "semicolons, have at most six parts that are optional or alike",
+            )
         if not any(part is None or part.first for part in parts):
             raise SentenceError(scope.place, "this sentence has no words; take it out")
-        return sequence([*parts, label])
+        return pattern
 
     def _parts(self, items: Iterable[tree.Expression], scope: _Scope) -> list[Pattern | None]:
         """The patterns of a sequence. Its words are joined, as a number may take several."""
@@ -206,6 +220,6 @@ def _suits(value: TextSlotValue, block: IntentData) -> bool:
 def _inside(scope: _Scope, reference: str, place: Place) -> _Scope:
     if reference in scope.within:
         raise SentenceError(scope.place, f"{reference} refers to itself; write its repeats out")
-    if len(scope.within) == _DEEPEST:
-        raise SentenceError(scope.place, f"rules are over {_DEEPEST} deep here; join some")
+    if len(scope.within) == DEEPEST:
+        raise SentenceError(scope.place, TOO_DEEP)
     return scope._replace(place=place, within=(*scope.within, reference))

@@ -161,17 +161,17 @@ class Either(Pattern):
 class AnyOrder(Pattern):
     """All of two or more patterns, in any order."""
 
-    __slots__ = ("_items",)
+    __slots__ = ("items",)
 
     def __init__(self, items: Sequence[Pattern]) -> None:
-        self._items = items
+        self.items = items
         self.ends = all(item.ends for item in items)
         self.first = frozenset().union(*(item.first for item in items))
 
     def _splits(self) -> Iterator[tuple[Pattern, Pattern]]:
         """Each item, with all the others."""
-        for index, item in enumerate(self._items):
-            others = [*self._items[:index], *self._items[index + 1 :]]
+        for index, item in enumerate(self.items):
+            others = [*self.items[:index], *self.items[index + 1 :]]
             yield item, AnyOrder(others) if others[1:] else others[0]
 
     def derive(self, byte: int) -> Pattern | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ from ..errors import DataError, first_line
 from ..text.files import read_text
 
 Place = tuple[Any, ...]  # the keys and indexes that lead to a value
+
+TOO_DEEP = "this has too many parts in a row or within each other; split it into simpler sentences"
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times as fast, where PyYAML has it
 _KINDS = {str: "text", list: "a list", Mapping: "a mapping", int: "a whole number"}
@@ -115,12 +118,10 @@ def _line(text: str, place: Place) -> int:
 
 def check_document(document: Any) -> None:
     """Raises `SentenceError` for a shape that hassil would fail on, or misread."""
-    _check_fields(document, (), _DOCUMENT, "language", "intents")
+    _check_fields(document, (), _DOCUMENT)
     _check_shared(document, ())
     _check_texts(document, (), "skip_words")
-    if not document["intents"]:
-        raise SentenceError(("intents",), "there are no intents; give at least one")
-    for name, intent in document["intents"].items():
+    for name, intent in document.get("intents", {}).items():
         _expect(name, ("intents", name), str)
         _check_fields(intent, ("intents", name), {"data": list}, "data")
         for index, block in enumerate(intent["data"]):
@@ -167,8 +168,19 @@ def _check_fields(value: Any, place: Place, kinds: Mapping[str, Any], *required:
             raise SentenceError(place, f"{field!r} is missing; add it")
 
 
+def _is_whole(value: str | float) -> bool:
+    """Whether hassil's `int` makes the same number of it."""
+    try:
+        return int(value) == float(value)
+    except (ValueError, OverflowError):
+        return False
+
+
 def _expect(value: object, place: Place, kind: Any) -> None:
-    if not isinstance(value, kind):
+    if kind is str and isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+        raise SentenceError(place, f"{value!a:.40} has a character that is no text; take it out")
+    is_whole = kind is int and isinstance(value, str | float) and _is_whole(value)
+    if not (isinstance(value, kind) or is_whole):
         # YAML reads a bare on, no or 5 as no text, and a template in [] or {} as a collection.
         remedy = "; put it in double quotes" if kind is str and value is not None else ""
         found = "nothing" if value is None else f"{value!r:.40}"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..errors import DataError, OptionError
 from .grammar import Grammar
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class Sentences:
@@ -23,23 +24,21 @@ class Sentences:
         return self._grammar.language
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str] | Mapping[str, Any]) -> Sentences:
-        """Read a YAML or JSON file, or a dict, in Home Assistant's sentence format.
+    def load(cls, source: Source, *more: Source, home_assistant: bool = False) -> Sentences:
+        """Read YAML or JSON files, folders of them, or dicts, in Home Assistant's sentence format.
 
+        Several are merged, with `home_assistant` into its built-in sentences for their language.
         Raises `DataError` for a mistake, with its line in a file or its keys in a dict.
         """
-        if not isinstance(source, str | os.PathLike | Mapping):
-            raise OptionError(f"source is a {type(source).__name__}; give a file's path or a dict")
+        for one in source, *more:
+            if not isinstance(one, str | os.PathLike | Mapping):
+                raise OptionError(f"source is a {type(one).__name__}; give a file's path or a dict")
         try:
-            from .sentence_file import SentenceError, read_document
-            from .templates import Templates
+            from .merging import load_templates
+
+            return cls(load_templates([source, *more], home_assistant))
         except ModuleNotFoundError as error:
             raise DataError(
                 f"templates need {error.name}; run `pip install '.[commands]'` in the whisperlite "
                 "checkout"
             ) from None
-        path = None if isinstance(source, Mapping) else Path(source)
-        try:
-            return cls(Templates(read_document(path) if path else source))
-        except SentenceError as error:
-            raise error.locate(path) from None

@@ -14,13 +14,12 @@ from hassil.intents import Intent, IntentData
 from hassil.parser import ParseError
 from hassil.util import is_template
 
-from ..errors import OptionError
 from ..text.languages import language_code
 from .compiler import WILDCARD_TEXT, Compiler
 from .grammar import Meaning
 from .keys import key_of, spoken
 from .patterns import Label, Pattern, Words, after, either
-from .sentence_file import Place, SentenceError, check_document
+from .sentence_file import TOO_DEEP, Place, SentenceError
 
 _CALLERS_VALUE = "(the caller's)"
 
@@ -32,14 +31,10 @@ class _Template(NamedTuple):
 
 
 class Templates:
-    """Raises `SentenceError` if the document has a mistake."""
+    """Takes a document whose shape is checked. Raises `SentenceError` if it has a mistake."""
 
     def __init__(self, document: Any) -> None:
-        check_document(document)
-        try:
-            self.language = language_code(document["language"])
-        except OptionError as error:
-            raise SentenceError(("language",), str(error)) from None
+        self.language = language_code(document["language"])
         self._intents = _parse(document)
         self._templates: list[_Template] = []
         compiler = Compiler(self._intents, self.language)
@@ -148,12 +143,7 @@ def _blamed(place: Place, problem: str) -> Iterator[None]:
     """Turns hassil's errors into ours. `problem` is a format for the error's own text."""
     try:
         yield
-    except (
-        ParseError,
-        HassilError,
-        AssertionError,
-        TypeError,
-        ValueError,
-        RecursionError,
-    ) as error:
+    except RecursionError:
+        raise SentenceError(place, TOO_DEEP) from None
+    except (ParseError, HassilError, AssertionError, TypeError, ValueError) as error:
         raise SentenceError(place, problem.format(error)) from None
