@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +6,7 @@ import pytest
 
 import whisperlite
 from checkpoints import TinyCopy
-from support import TRAIN, WEATHER, WEATHER_TEXT, run, speech, wer
+from support import LIGHTS, WEATHER, WEATHER_TEXT, run, speech, wer
 from whisperlite import BundleError, OptionError
 from whisperlite.bundle import open_bundle
 from whisperlite.engine.gpu import explain_failure
@@ -21,15 +19,6 @@ TOPK_V2: Not supported op TOPK_V2
 NO_DRIVER = """Warning: Couldn't load Vulkan: libvulkan.so.1: cannot open shared object file
 ERROR: [delegate_webgpu.cc:359] Failed to initialize WebGPU: INTERNAL: No adapters found"""
 NO_MEMORY = "E0000 00:00:1.8 14 delegate_kernel.cc:73] Out of device memory"
-COMPARE_DEVICES = """
-import sys, whisperlite
-from whisperlite.bundle import open_bundle
-from whisperlite.engine.network import Network
-
-bundle, samples = open_bundle(sys.argv[1]), whisperlite.read_audio(sys.argv[2])[:16000]
-cpu, gpu = (Network(bundle, 1, device=d).encoder(samples, True).hidden for d in ("cpu", "gpu"))
-print((gpu - cpu).std() / cpu.std())
-"""
 
 
 @pytest.fixture
@@ -95,9 +84,20 @@ def test_the_gpu_gives_the_cpus_words(bundle, model, on_lavapipe):
 def test_activations_whose_squares_overflow_half_precision_do_no_harm(
     bundle, tmp_path, on_lavapipe
 ):
-    copy = TinyCopy()
-    copy.weights["model.encoder.layers.3.fc2.weight"] *= np.float32(100)
-    folder = bundle(copy.save(tmp_path), device="gpu", seconds=1)
-    command = [sys.executable, "-c", COMPARE_DEVICES, folder, TRAIN]
-    done = subprocess.run(command, capture_output=True, check=True, env=on_lavapipe)
-    assert float(done.stdout) < 0.15
+    """The encoder's whole residual stream is 200 times as large, which its norms undo.
+
+    The target matters. Without the export's scaling, its norms give no text on lavapipe, while
+    those of the default target happen to survive there.
+    """
+    copy, into_the_stream = TinyCopy(), ("conv2.", "embed_positions.", "out_proj.", "fc2.")
+    for name, weight in copy.weights.items():
+        if name.startswith("model.encoder.") and any(part in name for part in into_the_stream):
+            copy.weights[name] = weight * np.float32(200)
+    folder = bundle(copy.save(tmp_path), device="gpu", seconds=3, target="tflite-2.14")
+    command = "transcribe", LIGHTS, "--model", folder
+    on_cpu, (status, on_gpu, _) = (
+        run(*command)[1],
+        run(*command, "--device", "gpu", env=on_lavapipe),
+    )
+    assert "kitchen" in on_cpu
+    assert (status, wer(on_cpu, on_gpu)) == (0, 0)
