@@ -43,6 +43,7 @@ def test_a_repository_may_hold_a_bundle(hub, bundle):
         ((401, "GatedRepo"), "is gated; accept its terms.*hf auth login"),
         ((403, "GatedRepo"), "is gated; accept its terms"),
         ((403, ""), "denied access"),
+        ((402, ""), "download limit.*402.*later"),
         ((429, ""), "limiting.*429.*wait"),
         ((503, ""), "503.*try again later"),
     ],

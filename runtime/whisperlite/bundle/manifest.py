@@ -29,7 +29,9 @@ PROJECT_ROWS = 250  # in one call for a float cache, which bounds the copy of it
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Size = Annotated[int, Meta(ge=1, lt=2**31)]
 Rows = Annotated[int, Meta(ge=1, le=AUDIO_ROWS)]
-FileName = Annotated[str, Meta(pattern=r"^[^/\\\x00]+$")]
+# A file in the bundle's folder on any system: not a path, a drive, a stream or a Windows device.
+_DEVICE = r"(?i:con|conin\$|conout\$|prn|aux|nul|com\d|lpt\d) *(?:\.|$)"
+FileName = Annotated[str, Meta(pattern=rf"^(?!{_DEVICE})[^/\\:\x00]+(?<![. ])\Z")]
 
 Kind = Literal["elastic", "static", "cacheless", "single-file", "audio-file"]
 Precision = Literal["int8", "float32", "full-int8", "int4", "int16x8"]

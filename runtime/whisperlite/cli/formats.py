@@ -12,9 +12,9 @@ from ..audio.sources import quotable
 from ..errors import DataError, OptionError, first_line
 from ..subtitles.cues import LINES, WIDTH
 from ..subtitles.timing import CHARS_PER_SECOND
-from ..text.files import read_text
+from ..text.files import decode_text
 from ..writers import FORMATS, Layout
-from .arguments import or_none
+from .arguments import or_none, standard_input
 
 
 def add_formats(parser: argparse.ArgumentParser, default: str | None = "txt") -> None:
@@ -82,6 +82,7 @@ def read_input(name: str) -> tuple[str, str]:
     """The text of a file or of standard input, and what messages call it."""
     shown = "standard input" if name == "-" else quotable(name)
     try:
-        return read_text(Path("/dev/stdin" if name == "-" else name)), shown
+        data = standard_input().read() if name == "-" else Path(name).read_bytes()
+        return decode_text(data, shown), shown
     except OSError as error:
         raise DataError(f"cannot read {shown}: {first_line(error)}; check the path") from None

@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 
 from ..errors import BundleError, OptionError, first_line
 from ..native_logs import native_logs_to
+from .interpreter import opens_by_name
 
 _ADAPTER = re.compile(r"Selected adapter: (.*?), arch=.*adapterType=(.*)")
 _NO_ADAPTER = re.compile(r"Couldn't load Vulkan: .*|No adapters found|Found no drivers")
@@ -164,7 +165,9 @@ def _compile(path: Path) -> Any:
     from ai_edge_litert.compiled_model import CompiledModel, HardwareAccelerator
 
     try:
-        return CompiledModel.from_file(str(path), HardwareAccelerator.GPU)
+        if opens_by_name(path):
+            return CompiledModel.from_file(str(path), HardwareAccelerator.GPU)
+        return CompiledModel.from_buffer(path.read_bytes(), HardwareAccelerator.GPU)
     except RuntimeError as error:
         traceback.clear_frames(error.__traceback__)  # frees the environment while its log is held
         raise

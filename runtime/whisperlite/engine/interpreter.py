@@ -212,10 +212,15 @@ class GraphFile:
         return [name for _, name in sorted(reached.items()) if name != "DELEGATE"]
 
 
-def _source(path: Path) -> dict[str, Any]:
-    """The interpreter maps a file that it is given by name, but takes only UTF-8 names."""
+def opens_by_name(path: Path) -> bool:
+    """Whether LiteRT can map the file. It takes UTF-8 names, and on Windows only ASCII ones."""
     name = os.fsencode(path).decode(errors="replace")
-    return {"model_path": name} if name == str(path) else {"model_content": path.read_bytes()}
+    return name == str(path) and (sys.platform != "win32" or name.isascii())
+
+
+def _source(path: Path) -> dict[str, Any]:
+    by_name = opens_by_name(path)
+    return {"model_path": str(path)} if by_name else {"model_content": path.read_bytes()}
 
 
 def _mismatch(path: Path, cause: str) -> BundleError:

@@ -92,6 +92,11 @@ def _explain(repository: str, name: str, error: BaseException) -> str:
             f"the Hub is limiting this machine's requests (status 429), and did not send {name} of "
             f"{repository}; wait a few minutes, or {_LOG_IN} for a higher limit"
         )
+    if status == 402:
+        return (
+            f"the Hub did not send {name} of {repository}, as a download limit was reached (status "
+            f"402); try again later, or {_LOG_IN} for an account that has quota left"
+        )
     if among(errors.RepositoryNotFoundError, errors.HFValidationError):
         return (
             f"{repository} is neither a folder nor a checkpoint that the Hub serves; check the "
