@@ -86,14 +86,14 @@ def test_activations_whose_squares_overflow_half_precision_do_no_harm(
 ):
     """The encoder's whole residual stream is 200 times as large, which its norms undo.
 
-    The target matters. Without the export's scaling, its norms give no text on lavapipe, while
-    those of the default target happen to survive there.
+    With the norms' scaling by each row's peak replaced by an op that changes nothing, lavapipe
+    gives no text.
     """
     copy, into_the_stream = TinyCopy(), ("conv2.", "embed_positions.", "out_proj.", "fc2.")
     for name, weight in copy.weights.items():
         if name.startswith("model.encoder.") and any(part in name for part in into_the_stream):
             copy.weights[name] = weight * np.float32(200)
-    folder = bundle(copy.save(tmp_path), device="gpu", seconds=3, target="tflite-2.14")
+    folder = bundle(copy.save(tmp_path), device="gpu", seconds=3)
     command = "transcribe", LIGHTS, "--model", folder
     on_cpu, (status, on_gpu, _) = (
         run(*command)[1],
