@@ -6,6 +6,7 @@ import pytest
 from support import LIGHTS, RATE, TRAIN, WEATHER, fault, write_audio
 from whisperlite import AudioError, Options, read_audio
 from whisperlite.audio.reader import Reader
+from whisperlite.audio.samples import mono_samples
 
 LENGTH = 4 * RATE
 VOICE, OTHER = (read_audio(path)[:LENGTH] for path in (WEATHER, TRAIN))
@@ -30,6 +31,23 @@ def test_surround_sound_is_mixed_for_dialogue(tmp_path, channels):
     array = np.stack(channels, axis=1)
     for audio in (array, write_audio(tmp_path / "a.wav", array, layout="5.1")):
         assert likeness(read_audio(audio), VOICE) > 0.97
+
+
+@pytest.mark.parametrize("hiss", [0, 0.005])
+@pytest.mark.parametrize(("count", "layout"), [(6, "5.1"), (8, "7.1")])
+def test_a_voice_on_any_one_of_many_microphones_is_heard(tmp_path, count, layout, hiss):
+    for channel in range(count):
+        array = np.random.default_rng(channel).normal(0, hiss, (LENGTH, count)).astype(np.float32)
+        array[:, channel] += VOICE
+        for audio in (array, write_audio(tmp_path / "a.wav", array, layout=layout)):
+            assert likeness(read_audio(audio), VOICE) > 0.97, channel
+
+
+def test_a_voice_on_the_fourth_of_six_microphones_is_heard_live():
+    array = np.zeros((LENGTH, 6), np.float32)
+    array[:, 3] = VOICE
+    heard = np.concatenate([mono_samples(block) for block in np.split(array, 200)])
+    assert likeness(heard, VOICE) > 0.97
 
 
 def test_a_film_gives_its_dialogue(model):

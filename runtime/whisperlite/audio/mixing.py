@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .voices import has_voice
+
 _CANCELLED = 0.05  # of the loudest channel's energy; two unrelated channels keep 0.25 or more
 _UNUSED = 1e-3  # of the loudest channel's energy: a centre that is 30 dB down holds no dialogue
 _CENTRE_SHARE = 0.9  # of a surround mix; the rest keeps a voice from another direction audible
@@ -28,6 +30,7 @@ class Block(NamedTuple):
 def mix(block: Block) -> NDArray[np.float32]:
     """Surround sound mixed for dialogue, and anything else averaged.
 
+    The centre is not favoured in a block whose voice is elsewhere.
     The weights sum to 1. FFmpeg's own float downmix is 3 dB louder than the channels, and favours
     the left and right, where the music is.
     """
@@ -40,11 +43,17 @@ def mix(block: Block) -> NDArray[np.float32]:
     if "FC" not in names or count < _FEWEST_SURROUND:
         return _average(channels, energies)
     centre = names.index("FC")
+    middle = channels[:, centre]
     around = [index for index, name in enumerate(names) if name not in ("FC", "LFE")]
     others = _average(channels[:, around], energies[around])
+    # Separate microphones look like surround sound too, as many formats cannot say otherwise.
+    if "LFE" in names and has_voice(channels[:, names.index("LFE")], over=middle):
+        return _average(channels, energies)
     if energies[centre] < _UNUSED * energies[around].max():
         return others
-    return np.float32(_CENTRE_SHARE) * channels[:, centre] + np.float32(1 - _CENTRE_SHARE) * others
+    if has_voice(channels[:, around].sum(axis=1), over=middle) and not has_voice(middle):
+        return others
+    return np.float32(_CENTRE_SHARE) * middle + np.float32(1 - _CENTRE_SHARE) * others
 
 
 def pick(block: Block, number: int) -> NDArray[np.float32]:

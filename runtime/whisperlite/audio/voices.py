@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..speech.silero import CHUNK, CONTEXT, Memory, Silero
-from .samples import Samples
+
+if TYPE_CHECKING:
+    from .samples import Samples
 
 _ALONE = 10**0.5  # a channel that is 10 dB over every other one has the sound to itself
 _ECHO = 1  # chunks by which one sound may come earlier or later on another channel
 _WORD = 6  # chunks of voice that a channel must have to itself in one block: 0.2 s
+_ENOUGH = 30  # chunks that the detector needs to be sure that there is no voice: 1 s
 _VOICED = 0.5  # Silero's own threshold
 _USUAL_LEVEL = 0.1  # Silero misses faint speech, so the loudest chunk is brought to this
 _SILENT = 1e-3  # 60 dB under full scale
@@ -38,20 +42,41 @@ class VoiceFinder:
         chunks, count = len(channels) // CHUNK, channels.shape[1]
         if count == 1 or chunks < _WORD or self.found_several:
             return
-        cut = channels[: chunks * CHUNK].reshape(chunks, CHUNK, count)
-        levels = np.sqrt(np.einsum("tsc,tsc->ct", cut, cut) / CHUNK)
+        cut, levels = _in_chunks(channels)
         if len(self._peaks) != count:
             self._peaks = np.full((count, 1), _SILENT, np.float32)
         self._peaks = np.maximum(self._peaks, levels.max(axis=1, keepdims=True))
         for channel in {*range(count)} - self._voiced:
             # The second test finds the far end of a call, which may be much the quieter.
             alone = _stands_out(levels, channel) | _stands_out(levels / self._peaks, channel)
-            alone &= levels[channel] > _SILENT
-            if alone.sum() < _WORD:
-                continue
-            gain = _USUAL_LEVEL / levels[channel].max()
-            if (alone & (_voice_probabilities(cut[:, :, channel], gain) > _VOICED)).sum() >= _WORD:
+            if _has_word(cut[:, :, channel], levels[channel], alone):
                 self._voiced.add(channel)
+
+
+def has_voice(samples: Samples, over: Samples | None = None) -> bool:
+    """Whether a channel has a voice, and one far louder than the channel `over` is then.
+
+    In a block that is too short to tell, as a live one is, any such sound is taken for a voice.
+    """
+    other = np.zeros_like(samples) if over is None else over
+    if len(samples) < _ENOUGH * CHUNK:
+        return bool(np.linalg.norm(samples) > _ALONE * np.linalg.norm(other))
+    cut, levels = _in_chunks(np.stack([samples, other], axis=1))
+    return _has_word(cut[:, :, 0], levels[0], _stands_out(levels, 0))
+
+
+def _in_chunks(channels: Samples) -> tuple[Samples, Samples]:
+    """The samples as [chunks, samples, channels], and their levels as [channels, chunks]."""
+    cut = channels[: len(channels) // CHUNK * CHUNK].reshape(-1, CHUNK, channels.shape[1])
+    return cut, np.sqrt(np.einsum("tsc,tsc->ct", cut, cut) / CHUNK)
+
+
+def _has_word(chunks: Samples, levels: Samples, among: NDArray[np.bool_]) -> bool:
+    among = among & (levels > _SILENT)
+    if among.sum() < _WORD:
+        return False
+    voiced = _voice_probabilities(chunks, _USUAL_LEVEL / levels.max()) > _VOICED
+    return bool((among & voiced).sum() >= _WORD)
 
 
 def _stands_out(levels: Samples, channel: int) -> NDArray[np.bool_]:
