@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from checkpoints import TinyCopy
-from support import LIGHTS, ROOT, SAMPLES, WEATHER, lane
+from support import LIGHTS, ROOT, SAMPLES, WEATHER, WEATHER_TEXT, lane
+from whisperlite import read_audio
 from whisperlite.cli import COMMANDS
 
 IMPORT_THE_RUNTIME = """
@@ -30,8 +31,10 @@ def shell(tmp_path):
     """Runs a program outside the checkout, with no path to its source, and an empty cache."""
     environment = os.environ | {"PYTHONPATH": "", "XDG_CACHE_HOME": str(tmp_path / "cache")}
 
-    def run(*command, status=0, cwd=tmp_path):
-        done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    def run(*command, status=0, cwd=tmp_path, stdin=None):
+        done = subprocess.run(
+            command, cwd=cwd, env=environment, stdin=stdin, capture_output=True, text=True
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
@@ -77,7 +80,9 @@ def test_the_plain_wheel_transcribes_outside_the_checkout_without_tensorflow(tmp
 
 
 @pytest.mark.slow
-def test_from_git_on_the_newest_python_it_downgrades_nothing_and_transcribes(tmp_path, shell):
+def test_from_git_on_the_newest_python_it_downgrades_nothing_and_every_command_works(
+    tmp_path, shell
+):
     """A git URL installs the last commit, so this does not see changes made since."""
     uv, programs = lane("UV"), tmp_path / "env" / "bin"
 
@@ -88,17 +93,41 @@ def test_from_git_on_the_newest_python_it_downgrades_nothing_and_transcribes(tmp
     pip("install", "transformers>=5", "av>=19")
     before = set(pip("freeze").splitlines())
     commit = shell("git", "-C", ROOT, "rev-parse", "HEAD").stdout.strip()
-    pip("install", f"whisperlite[serve,listen] @ git+{ROOT.as_uri()}@{commit}")
+    source = f"git+{ROOT.as_uri()}@{commit}"
+    pip("install", f"whisperlite[serve,listen] @ {source}")
     assert before - set(pip("freeze").splitlines()) == set()
     shell(programs / "python", "-c", "from transformers import WhisperConfig")
 
     # Without transformers' own bounds, every library is as new as ours allow.
     pip("uninstall", "transformers")
-    tools = "pytest", "pytest-xdist", "hypothesis"
-    pip("install", "--upgrade", "-r", ROOT / "pyproject.toml", "--extra", "eval", *tools)
-    said = shell(
-        programs / "whisperlite", "transcribe", WEATHER, "--model", "tiny", "--prompt", "Hi"
+    tools = "pytest", "pytest-xdist", "hypothesis", "openai"
+    pip("install", "--upgrade", f"whisperlite[serve,listen,eval,speakers] @ {source}", *tools)
+
+    def whisperlite(*arguments, **settings):
+        return shell(programs / "whisperlite", *arguments, **settings)
+
+    (text := tmp_path / "weather.txt").write_text(WEATHER_TEXT)
+    (pcm := tmp_path / "weather.pcm").write_bytes((read_audio(WEATHER) * 32767).astype("<i2").data)
+    made, data = ("--model", "made", "--threads", "1"), ("--data", SAMPLES, "--limit", "1")
+    whisperlite("export", "tiny", "-o", "made")
+    saved = whisperlite(
+        "transcribe", WEATHER, "--model", "tiny", "--prompt", "Hi", "--format", "json"
     )
-    assert "cold and clear" in said.stdout
-    tests = "tests/catalog/test_hub.py", "tests/audio/test_reading.py"
+    (tmp_path / "weather.json").write_text(saved.stdout)
+    jobs = {
+        "render": (["weather.json", "--format", "vtt"], "tomorrow"),
+        "align": ([WEATHER, text, *made, "--format", "srt"], "tomorrow"),
+        "listen": (made, "tomorrow"),
+        "evaluate": (["made", *data], "WER"),
+        "bench": ([*made, *data], "adaptive"),
+        "inspect": (["made"], "encoder"),
+        "cache": (["list"], "whisper-tiny"),
+    }
+    assert set(COMMANDS) - set(jobs) == {"export", "transcribe", "verify", "serve"}
+    for name, (arguments, expected) in jobs.items():
+        with pcm.open("rb") as audio:
+            assert expected in whisperlite(name, *arguments, stdin=audio).stdout, name
+    # It needs transformers 4, and so cannot run beside the newest libraries.
+    assert ".[export]" in whisperlite("verify", "made", status=1).stderr
+    tests = "tests/catalog/test_hub.py", "tests/audio/test_reading.py", "tests/server"
     shell(programs / "pytest", "-n", "0", "-q", "--basetemp", tmp_path / "inner", *tests, cwd=ROOT)
