@@ -15,7 +15,7 @@ import pytest
 import whisperlite
 from support import LIGHTS, ROOT, SAMPLES, WEATHER, talk
 from whisperlite.catalog import loading
-from whisperlite.whisper.recognizer import SplitRecognizer
+from whisperlite.whisper.recognizer import Recognizer
 
 FORK = """
 import os, sys, whisperlite
@@ -42,7 +42,7 @@ def test_threads_that_share_an_unpickled_model_open_it_once(model, monkeypatch):
         opened.append(arguments)
         with suppress(threading.BrokenBarrierError):
             second.wait(0.5)
-        return model._recognizer
+        return model._backend
 
     monkeypatch.setattr(loading, "_open", open_slowly)
     with ThreadPoolExecutor(2) as pool:
@@ -106,13 +106,13 @@ def test_a_peers_keyword_gets_ours(model, bundle):
 @pytest.mark.parametrize("conditioned", [False, True])
 @pytest.mark.slow
 def test_hotwords_prompt_every_window(model, monkeypatch, conditioned):
-    prompts, decode = [], SplitRecognizer.decode
+    prompts, decode = [], Recognizer.decode
 
     def noting(recognizer, request, *rest):
         prompts.append(recognizer.tokenizer.decode(recognizer._prompt(request)[0]))
         return decode(recognizer, request, *rest)
 
-    monkeypatch.setattr(SplitRecognizer, "decode", noting)
+    monkeypatch.setattr(Recognizer, "decode", noting)
     options = {"prompt": "and so on " * 99, "condition_on_previous_text": conditioned}
     model.transcribe(talk(3), hotwords=["LiteRT", "XNNPACK"], **options)
     assert len(prompts) > 1

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from importlib import import_module
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+import numpy as np
 
 from .aligning.aligner import align
 from .audio.reader import Audio
@@ -13,14 +16,16 @@ from .commands import Sentences
 from .commands.chooser import THRESHOLD, choose
 from .errors import OptionError
 from .live.stream import Stream
-from .options import Options, options_from
+from .options import Options, effective, options_from
+from .pipeline.backend import Backend
+from .pipeline.batch import Batch
 from .pipeline.channels import SeparateChannels
 from .pipeline.recording import Recording
 from .results import Choice, Segment, Transcript
-from .whisper.recognizer import SplitRecognizer
-from .whisper.request import Recognizer
+from .whisper.backend import WhisperBackend
+from .whisper.detection import detect_language
 
-_DETECTION_TOKENS = 4  # enough to tell words from a description of a sound
+Job = Recording | SeparateChannels
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -40,37 +45,61 @@ class Model:
     bundle again on first use.
     """
 
-    def __init__(self, recognizer: Recognizer | Callable[[], Recognizer]) -> None:
-        self._source = recognizer  # a function gives each process a recognizer of its own
+    def __init__(self, open_backend: Callable[[], Backend[Any]]) -> None:
+        self._open_backend = open_backend  # it gives each process a backend of its own
 
     @property
-    def _recognizer(self) -> Recognizer:
-        return self._source() if callable(self._source) else self._source
+    def _backend(self) -> Backend[Any]:
+        return self._open_backend()
+
+    def _split(self, purpose: str) -> WhisperBackend:
+        """The backend, for work that needs the decoder's logits."""
+        if not isinstance(backend := self._backend, WhisperBackend):
+            raise OptionError(f"a one-file model cannot {purpose}; export a split bundle")
+        return backend
 
     @property
     def languages(self) -> tuple[str, ...]:
         """The codes of those that it can be asked for."""
-        return tuple(self._recognizer.ids.languages or ["en"])
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._source = state.get("_source") or _loading().Opener.from_old_pickle(state)
+        return tuple(self._backend.ids.languages or ["en"])
 
     @_takes_options(Options)
     def transcribe(self, audio: Audio, **options: object) -> Transcript:
-        """Transcribe a path, a binary file or an array. The keywords are those of `Options`."""
-        return self._recording(audio, options).transcript()
+        """Transcribe a path, a file, its bytes or an array. The keywords are those of `Options`."""
+        return next(self.jobs([audio], **options)).transcript()
 
     @_takes_options(Options)
     def segments(self, audio: Audio, **options: object) -> Iterator[Segment]:
         """As `transcribe`, but lazily: audio is read and decoded as the segments are taken."""
-        return self._recording(audio, options).segments()
+        return next(self.jobs([audio], **options)).segments()
+
+    def transcribe_many(
+        self, recordings: Iterable[Audio], **options: object
+    ) -> Iterator[Transcript]:
+        """Yield each recording's transcript in order, while the workers go on with later ones."""
+        return _transcripts(self.jobs(recordings, **options))
+
+    def jobs(self, recordings: Iterable[Audio], **options: object) -> Generator[Job, None, None]:
+        """As `transcribe_many`, but call each job's `transcript` or `segments` yourself.
+
+        A recording's error is raised there, so one bad file need not end the rest.
+        """
+        if isinstance(recordings, str | bytes | os.PathLike | np.ndarray) or hasattr(
+            recordings, "read"
+        ):
+            raise OptionError("recordings is a single recording; give a list, or call transcribe")
+        backend = self._backend
+        checked = effective(options_from(options), backend.manifest.task)
+        if checked.channels == "separate":
+            return (SeparateChannels(backend, audio, checked) for audio in recordings)
+        return iter(Batch(backend, recordings, checked))
 
     def align(self, audio: Audio, text: str, **options: object) -> Transcript:
         """Time the words of `text`, in their own spelling. The keywords are those of `Options`.
 
         A word that is not spoken has no length and a probability of 0, and a warning names it.
         """
-        return align(self._recognizer, audio, text, options_from(options))
+        return align(self._split("align a text"), audio, text, options_from(options))
 
     def choose(
         self,
@@ -84,16 +113,15 @@ class Model:
 
         The keywords are those of `Options`.
         """
-        recognizer = self._recognizer
-        if not isinstance(recognizer, SplitRecognizer):
-            raise OptionError("a one-file model cannot score phrases; export a split bundle")
-        return choose(recognizer, audio, phrases, threshold, options_from(options))
+        return choose(
+            self._split("score phrases"), audio, phrases, threshold, options_from(options)
+        )
 
     def stream(self, **options: object) -> Stream:
         """Start live captioning. The keywords are those of `Options`."""
         if options.get("channels") not in (None, "mix"):
             raise OptionError("a stream mixes its channels; feed each to a stream of its own")
-        return Stream(self._recognizer, options_from(options))
+        return Stream(self._split("caption live"), options_from(options))
 
     def detect_language(
         self,
@@ -104,27 +132,11 @@ class Model:
         sample_rate: int = SAMPLE_RATE,
     ) -> dict[str, float]:
         """The probability of each language in the first speech, most likely first."""
-        recognizer = self._recognizer
-        if not isinstance(recognizer, SplitRecognizer):
-            raise OptionError("a one-file model gives no probabilities; export a split bundle")
-        options = Options(
-            languages=languages, window=window, sample_rate=sample_rate,
-            max_new_tokens=_DETECTION_TOKENS, temperature=0, draft_length=0, timestamps=False,
-        )  # fmt: skip
-        return Recording(recognizer, audio, options).language_probs(recognizer)
-
-    def _recording(self, audio: Audio, options: dict[str, object]) -> Recording | SeparateChannels:
-        checked = options_from(options)
-        kind = SeparateChannels if checked.channels == "separate" else Recording
-        return kind(self._recognizer, audio, checked)
+        options = Options(languages=languages, window=window, sample_rate=sample_rate)
+        return detect_language(self._split("give probabilities"), audio, options)
 
 
-def _loading() -> Any:
-    """The module above this one where loading lives. Older pickles and programs look here."""
-    return import_module("whisperlite.catalog.loading")
-
-
-def __getattr__(name: str) -> Any:
-    if name == "load":
-        return _loading().load
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def _transcripts(jobs: Generator[Job, None, None]) -> Iterator[Transcript]:
+    with closing(jobs):
+        for job in jobs:
+            yield job.transcript()

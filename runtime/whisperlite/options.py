@@ -59,9 +59,12 @@ class Options:
     word_timestamps: bool = option(False, "time each word", bool)
     vad: bool = option(True, "skip silence and sounds that are not speech", bool)
     plain: bool = option(False, "decode as openai/whisper does, with none of our additions", bool)
-    prompt: str | None = option(None, "text that precedes the audio: names, style", str)
+    prompt: str | None = option(None, "text that precedes each window: names, style", str)
     hotwords: Sequence[str] = option((), "terms that prompt every window", str, many=True)
-    condition_on_previous_text: bool = option(True, "prompt a window with earlier text", bool)
+    condition_on_previous_text: bool | None = option(
+        None, "prompt each window with the text before it, so that they run one after another; "
+        "else only plain decoding and live captions do", bool,
+    )  # fmt: skip
     beam_size: int = option(1, "beams; 1 is greedy", int, low=1, high=32)
     length_penalty: float = option(
         1.0, "beam scores are divided by length to this power", float, low=-10, high=10
@@ -136,6 +139,7 @@ class Options:
     on_segment: Callable[[Segment], None] | None = option(
         None, "called with each segment as soon as it is decoded", object
     )
+    priority: int = option(0, "of calls that share a model, the highest runs first", int)
     cancel: threading.Event | None = option(
         None, "set it to stop the work before its next decoder call", threading.Event
     )
@@ -201,7 +205,10 @@ def effective(options: Options, task: Literal["transcribe", "translate"]) -> Opt
         return options
     most = options.max_new_tokens or _PLAIN_TOKENS
     drafts = options.draft_length or 0
-    return replace(options, window="full", vad=False, draft_length=drafts, max_new_tokens=most)
+    return replace(
+        options, window="full", vad=False, draft_length=drafts, max_new_tokens=most,
+        condition_on_previous_text=options.condition_on_previous_text is not False,
+    )  # fmt: skip
 
 
 def check_fields(options: Any) -> None:

@@ -40,7 +40,7 @@ def test_case_and_punctuation_change_nothing(model):
 
 @given(st.text("aBéÉßзЖ語が ,.!'-", max_size=12))
 def test_the_keys_of_any_tokens_add_up_to_the_key_of_their_text(model, text):
-    recognizer = model._recognizer
+    recognizer = model._backend
     tokens = recognizer.tokenizer.encode(text.lower())
     assert b"".join(vocabulary_of(recognizer).keys[token] for token in tokens) == key_of(text)
 

@@ -35,7 +35,7 @@ def grammar_of(*sentences, **more):
 @pytest.fixture(scope="module")
 def understand(model):
     """Gives the meaning of a text as Whisper might write it, or None."""
-    tokenizer, vocabulary = model._recognizer.tokenizer, vocabulary_of(model._recognizer)
+    tokenizer, vocabulary = model._backend.tokenizer, vocabulary_of(model._backend)
 
     def meaning(grammar, text):
         tokens = tokenizer.encode(text)

@@ -14,7 +14,7 @@ from whisperlite.decoding.drafts import Draft, TextDraft
 from whisperlite.decoding.filters import Filters
 from whisperlite.decoding.rounds import DraftRounds, Tally
 from whisperlite.decoding.search import Search, sample
-from whisperlite.engine import turns
+from whisperlite.engine import pool
 from whisperlite.engine.state import Branch
 from whisperlite.pipeline.recording import Recording
 
@@ -73,21 +73,22 @@ def simulate(monkeypatch, accuracy, token_cost, setup, windows, wait=0):
     Each call that verifies a draft first waits `wait` steps for other work.
     """
     clock = [0.0]
-    monkeypatch.setattr(turns, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
-    monkeypatch.setattr(turns, "_waits", SimpleNamespace(seconds=0.0))
+    monkeypatch.setattr(pool, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr(pool, "_running", SimpleNamespace(lent_seconds=0.0))
     account, answer, encoder = DraftAccount(), list(range(40)), 50
 
     def spend(steps):
         clock[0] += steps
 
     def score(branches):
-        with turns.waiting():
-            spend(wait if branches[0].last > 1 else 0)
+        if branches[0].last > 1:
+            spend(wait)
+            pool._running.lent_seconds += wait
         spend(1 + token_cost * (branches[0].last - 1))
 
     state = SimpleNamespace(score=score, logits=lambda sequences: [spend(1)])
     for window in range(windows):
-        start, done = turns.working_time(), 0
+        start, done = pool.working_time(), 0
         spend(encoder)
         if account.admit():
             draft = Oracle(answer, accuracy, window, lambda: spend(setup))
@@ -98,8 +99,8 @@ def simulate(monkeypatch, accuracy, token_cost, setup, windows, wait=0):
                 drafting.end(accepted := next(wrong, len(guess)))
                 done += accepted + 1
         spend(len(answer) - done)
-        account.earn(turns.working_time() - start)
-    return turns.working_time() / (windows * (encoder + len(answer)))
+        account.earn(pool.working_time() - start)
+    return pool.working_time() / (windows * (encoder + len(answer)))
 
 
 @given(st.floats(0, 1), st.floats(0.05, 1.5), st.sampled_from([0, 5, 40]))
@@ -128,8 +129,8 @@ def test_waiting_for_other_work_is_not_charged_to_a_draft(monkeypatch):
 
 
 def tallied(model, audio, **options):
-    recording = Recording(model._recognizer, audio, Options(**options))
-    return recording.transcript(), recording.tally
+    transcriber = model._backend.transcriber(options := Options(**options))
+    return Recording(model._backend, audio, options, transcriber).transcript(), transcriber.tally
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,7 @@ def check(target, draft, plain, audio=WEATHER, **options):
     result, tally = tallied(drafted, audio, draft_length=3, **options)
     assert result == plain.transcribe(audio, draft_length=0, **options)
     acceptance = sum(tally.accepted.elements()) / tally.drafted
-    return acceptance, drafted._recognizer.drafter.assistant
+    return acceptance, drafted._backend.assistant
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from support import LIGHTS, WEATHER, tokens
 from whisperlite import OptionError, Options
 from whisperlite.decoding.scores import is_looping, top_indices, without_loop
 from whisperlite.decoding.search import _draw
+from whisperlite.whisper.recognizer import Recognizer
 
 
 @given(
@@ -43,9 +44,8 @@ def test_sampling_follows_its_seed(model):
 
 
 def test_temperature_rises_only_when_a_threshold_fails(model, monkeypatch):
-    recognizer, tried = model._recognizer, []
-    attempt = recognizer.decode
-    monkeypatch.setattr(recognizer, "decode", lambda *a: tried.append(a[2]) or attempt(*a))
+    attempt, tried = Recognizer.decode, []
+    monkeypatch.setattr(Recognizer, "decode", lambda *a: tried.append(a[3]) or attempt(*a))
     model.transcribe(LIGHTS, temperature=(0, 0.3, 0.6))
     assert tried == [0]
     model.transcribe(LIGHTS, temperature=(0, 0.3, 0.6), logprob_threshold=0)

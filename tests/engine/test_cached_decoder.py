@@ -112,7 +112,7 @@ def test_work_is_cancelled_between_decoder_calls_and_the_model_goes_on(model, mo
         if len(calls) == 2:
             cancel.set()
 
-    step = model._recognizer.network.decoder._graphs._step
+    step = model._backend.pool.run(lambda worker: worker.network.decoder._graphs._step)
     monkeypatch.setattr(step, "_after_invoke", after_invoke)
     with pytest.raises(CancelledError):
         model.transcribe(TRAIN, cancel=cancel)

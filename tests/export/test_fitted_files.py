@@ -135,9 +135,9 @@ def test_other_shapes_say_what_their_split_bundles_do(bundle, tmp_path, shape):
     )
     # These made-up models are poor, so only the start of their text is compared.
     said = tokens(split.transcribe(WEATHER, timestamps=False, temperature=0, max_new_tokens=1))
-    prompt = split._recognizer.ids.start("en", "transcribe", timestamps=False)
+    prompt = split._backend.ids.start("en", "transcribe", timestamps=False)
     assert result["tokens"][0].tolist()[: len(prompt) + 1] == [*prompt, *said]
-    assert text(result["text"]).startswith(split._recognizer.tokenizer.decode(said).strip())
+    assert text(result["text"]).startswith(split._backend.tokenizer.decode(said).strip())
     assert text(result["language"]) == "en"
 
 

@@ -7,6 +7,7 @@ from whisperlite import Caption, Word, read_audio
 from whisperlite.evaluation.clips import load_clips
 from whisperlite.live.cues import LiveCues
 from whisperlite.live.settling import Schedule, count_stable
+from whisperlite.whisper.recognizer import Recognizer
 
 
 def captions(stream, audio, size):
@@ -57,7 +58,7 @@ def test_chinese_gets_no_english_and_no_loop(base):
 
 def test_ctrl_c_inside_feed_loses_no_text(model, monkeypatch):
     audio = np.concatenate([read_audio(LIGHTS), silence(2), read_audio(WEATHER)])
-    stream, decode = model.stream(language="en"), model._recognizer.decode
+    stream, decode = model.stream(language="en"), Recognizer.decode
 
     def interrupt(*arguments):
         if stream._captioner.timeline.extent.end > 6 * RATE:
@@ -65,7 +66,7 @@ def test_ctrl_c_inside_feed_loses_no_text(model, monkeypatch):
         return decode(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(model._recognizer, "decode", interrupt)
+        patch.setattr(Recognizer, "decode", interrupt)
         stream.feed(audio)
     assert wer(model.transcribe(audio).text, stream.finish().stable) < 0.1
 

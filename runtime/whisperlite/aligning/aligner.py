@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from .. import thresholds as th
@@ -12,14 +14,16 @@ from ..audio.reader import Audio, Reader
 from ..engine.cacheless import NO_ATTENTION
 from ..errors import DataError, OptionError
 from ..options import Options
-from ..pipeline.windows import Windows
+from ..pipeline.backend import Context, Detection
+from ..pipeline.planner import Planner
 from ..results import Transcript, Word
-from ..speech.speech_map import Stretch
+from ..speech.prepare import prepare
+from ..speech.timeline import Excerpt
 from ..text.sentences import join_texts
 from ..text.times import format_time
-from ..whisper.history import History
-from ..whisper.recognizer import SplitRecognizer
-from ..whisper.request import Recognition, Recognizer, Request
+from ..whisper.backend import WhisperBackend
+from ..whisper.recognizer import Recognizer
+from ..whisper.request import Attempt, Request
 from ..whisper.writing import seconds
 from .matching import Matcher
 from .text import GivenWord, as_segments, given_words
@@ -28,10 +32,8 @@ from .window import Placed, WindowAligner
 _MOST_QUOTES, _QUOTED_WORDS = 8, 6  # in one warning
 
 
-def align(recognizer: Recognizer, audio: Audio, text: str, options: Options) -> Transcript:
-    if not isinstance(recognizer, SplitRecognizer):
-        raise OptionError("a one-file model cannot align a text; export a split bundle")
-    if not recognizer.aligns:
+def align(recognizer: WhisperBackend, audio: Audio, text: str, options: Options) -> Transcript:
+    if not recognizer.times_words:
         raise OptionError(NO_ATTENTION)
     if options.task == "translate" or options.plain or options.channels == "separate":
         raise OptionError("align takes no translation, plain or separate channels; leave that out")
@@ -41,57 +43,65 @@ def align(recognizer: Recognizer, audio: Audio, text: str, options: Options) -> 
 
 class _Aligner:
     def __init__(
-        self, recognizer: SplitRecognizer, reader: Reader, text: str, options: Options
+        self, recognizer: WhisperBackend, reader: Reader, text: str, options: Options
     ) -> None:
         self._recognizer, self._reader, self._options = recognizer, reader, options
         self._given = given_words(text, recognizer.tokenizer)
         self._matcher = Matcher([word.key for word in self._given])
-        self._windows = Windows(recognizer, options, reader.first)
-        self._history = History(recognizer, options, th.ALIGN_CONTEXT_TOKENS)
+        conditioned = replace(options, condition_on_previous_text=True)
+        self._history = recognizer.transcriber(conditioned, th.ALIGN_CONTEXT_TOKENS).history(
+            Context
+        )
+        self._warnings: list[str] = []
         self._placed: dict[int, Placed] = {}
         self._languages: list[str | None] = [None] * len(self._given)
         self._next = self._words_heard = 0
 
     def transcript(self) -> Transcript:
-        windows, history, reader = self._windows, self._history, self._reader
-        with closing(windows.read(reader)) as ends:
-            for end in ends:
-                if self._next == len(self._given):  # the rest is read only for its length
-                    windows.position = end
-                    continue
-                window, resume_at = windows.plan(end)
-                if window:
-                    self._place(window)
-                windows.position = resume_at
+        history, reader, backend = self._history, self._reader, self._recognizer
+        with closing(iter(reader)) as blocks:
+            planner = Planner(blocks, reader.first, backend.max_samples, self._options)
+            while ahead := planner.ahead():
+                if (audio := planner.plan(ahead)) and self._next < len(self._given):
+                    backend.run(partial(self._place, audio=audio), self._options)
         self._refuse_wrong_text()
         words = self._words()
         self._warn_of_unspoken(words)
         for note in filter(None, [*reader.notes, reader.damage]):
-            history.warn(note)
+            self._warn(note)
         segments = tuple(as_segments(self._given, words, self._languages))
         if on_segment := self._options.on_segment:
             for segment in segments:
                 on_segment(segment)
+        found = history.detection or Detection("en")
         return Transcript(
-            join_texts(s.text for s in segments), history.first_language, history.language_probs,
-            round(reader.seconds, 6), segments, (), not reader.damage, tuple(history.warnings),
+            join_texts(s.text for s in segments), found.language, found.probs,
+            round(reader.seconds, 6), segments, (), not reader.damage, tuple(self._warnings),
         )  # fmt: skip
 
-    def _place(self, window: Stretch) -> None:
-        recognizer, options, history = self._recognizer, self._options, self._history
-        prepared, speech = self._windows.prepare(window), self._windows.timeline.speech
+    def _warn(self, note: str) -> None:
+        self._warnings.append(note)
+        logging.getLogger("whisperlite").warning(note)
+
+    def _place(self, recognizer: Recognizer, audio: Excerpt) -> None:
+        options, history, window, speech = self._options, self._history, audio.window, audio.speech
+        prepared = prepare(audio, window, recognizer.max_samples)
         voiced = speech.voiced_seconds(window)
-        with recognizer.lanes.window(prepared.samples, prepared.pauses, options) as state:
-            probs = {} if options.language else recognizer.language_probs(state, options.languages)
-            language = history.choose_language(probs, voiced) if probs else history.language
-            context = history.context(recognizer.max_context, follows=voiced >= th.SURE)
-            request = Request(prepared.samples, options, language, False, context)
-            found, count = WindowAligner(
-                recognizer, request, state, prepared.origin, window, speech, self._given
-            ).place(self._matcher, self._next)
+        state = recognizer.network.listen(
+            prepared.samples, options.window == "fit", prepared.pauses
+        )
+        probs = {} if options.language else recognizer.language_probs(state, options.languages)
+        language = history.choose_language(probs, voiced) if probs else history.language
+        context = history.prompt(recognizer.max_context, follows=voiced >= th.SURE)
+        request = Request(
+            prepared.samples, options, language, False, context, origin=prepared.origin
+        )
+        found, count = WindowAligner(
+            recognizer, request, state, prepared.origin, window, speech, self._given
+        ).place(self._matcher, self._next)
         self._words_heard += count
         if found and language:
-            history.note_language(Recognition(language, (), 0, language_probs=probs), voiced)
+            history.note_language(Attempt(language, (), 0, language_probs=probs), voiced)
         for placed in found:
             self._placed[placed.place], self._languages[placed.place] = placed, language
             self._next = placed.place + 1
@@ -128,7 +138,7 @@ class _Aligner:
         ]
         if quotes:
             more = f" and {len(quotes) - _MOST_QUOTES} more places" * (len(quotes) > _MOST_QUOTES)
-            self._history.warn(
+            self._warn(
                 f"some of the text was not heard in {self._reader.name}: "
                 f"{', '.join(quotes[:_MOST_QUOTES])}{more}; check it against the recording"
             )

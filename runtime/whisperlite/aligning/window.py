@@ -21,7 +21,7 @@ from ..decoding.scores import without_loop
 from ..engine.state import WindowState
 from ..speech.speech_map import SpeechMap, Stretch
 from ..whisper.decode_window import loops_from
-from ..whisper.recognizer import SplitRecognizer
+from ..whisper.recognizer import Recognizer
 from ..whisper.request import Request
 from ..whisper.word_times import spoken_tokens, time_words, word_ranges
 from .matching import Matcher
@@ -49,7 +49,7 @@ class _Item(NamedTuple):
 class WindowAligner:
     """`origin` is the place of the request's first sample."""
 
-    recognizer: SplitRecognizer
+    recognizer: Recognizer
     request: Request
     state: WindowState
     origin: int
@@ -144,7 +144,7 @@ class WindowAligner:
         tokenizer, tokens = self.recognizer.tokenizer, [token for word in words for token in word]
         edges = pairwise(accumulate(map(len, words), initial=0))
         spoken = [spoken_tokens(tokenizer, tokens, range(*pair)) for pair in edges]
-        attention = self.recognizer.attention(self.request, self.state, tokens, self.origin)
+        attention = self.recognizer.attention(self.request, self.state, tokens)
         return time_words(attention, spoken, self.speech, self.window)
 
 

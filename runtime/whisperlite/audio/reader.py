@@ -135,7 +135,7 @@ class Reader:
         yield from _regrouped(_resampled(channels, self._rate), 0)
 
     def _file(
-        self, audio: str | os.PathLike[str] | IO[bytes]
+        self, audio: str | os.PathLike[str] | bytes | IO[bytes]
     ) -> Generator[tuple[int, Block], None, None]:
         with ExitStack() as stack:
             file = stack.enter_context(seekable_file(audio))

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ..errors import AudioError, first_line
 
-Audio = str | os.PathLike[str] | IO[bytes] | NDArray[Any]
+Audio = str | os.PathLike[str] | bytes | IO[bytes] | NDArray[Any]
 
 
 def quotable(name: str) -> str:
@@ -32,17 +32,20 @@ def name_of(audio: Audio) -> str:
         return "the array"
     if isinstance(audio, str | os.PathLike):
         return quotable(os.fspath(audio))
+    if isinstance(audio, bytes):
+        return "the input"
     if hasattr(audio, "read") and not isinstance(audio, io.TextIOBase):
         return quotable(name) if isinstance(name := getattr(audio, "name", 0), str) else "the input"
     raise AudioError(
-        f"cannot read audio from a {type(audio).__name__}; give a path, a file opened in "
-        "binary mode or a NumPy array"
+        f"cannot read audio from a {type(audio).__name__}; give a path, a file's bytes, a file "
+        "opened in binary mode or a NumPy array"
     )
 
 
 @contextmanager
-def seekable_file(audio: str | os.PathLike[str] | IO[bytes]) -> Iterator[IO[bytes]]:
+def seekable_file(audio: str | os.PathLike[str] | bytes | IO[bytes]) -> Iterator[IO[bytes]]:
     """The audio as an open file. A pipe is copied to a temporary one, as MP4 has its index last."""
+    audio = io.BytesIO(audio) if isinstance(audio, bytes) else audio
     with ExitStack() as stack:
         with named_errors(name_of(audio)):
             # Opened here, a path is never taken for a URL.

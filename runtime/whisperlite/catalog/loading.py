@@ -6,18 +6,17 @@ import hashlib
 import os
 import threading
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..bundle import ENCODER, Bundle, open_bundle
-from ..decoding.assistant import Assistant
 from ..engine.devices import check_device, placement
 from ..engine.interpreter import thread_count
-from ..engine.network import Network
 from ..errors import BundleError, OptionError
 from ..model import Model
-from ..one_file.models import open_one_file
+from ..one_file.backend import OneFileBackend
+from ..pipeline.backend import Backend
 from ..text.spellings import names_our_keywords
-from ..whisper.recognizer import SplitRecognizer
-from ..whisper.request import Recognizer
+from ..whisper.backend import WhisperBackend
 from .finding import find_bundle
 from .names import Name, portable_name
 
@@ -58,7 +57,7 @@ class Arguments:
 
 
 class Opener:
-    """Returns this process's recognizer, and opens the model once in each process that asks.
+    """Returns this process's backend, and opens the model once in each process that asks.
 
     An interpreter cannot be pickled, and its threads do not survive a fork. `fingerprints` identify
     the bundles that were loaded. They also let a library that caches by pickle see a replaced one.
@@ -68,22 +67,22 @@ class Opener:
         self._arguments, self._fingerprints = arguments, fingerprints
         # By process id, as a fork may inherit a lock that one of its parent's threads holds.
         self._locks: dict[int, threading.Lock] = {}
-        self._opened: dict[int, Recognizer] = {}
+        self._opened: dict[int, Backend[Any]] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return Opener, (self._arguments, self._fingerprints)
 
-    def keep(self, recognizer: Recognizer) -> None:
-        self._opened = {os.getpid(): recognizer}
+    def keep(self, backend: Backend[Any]) -> None:
+        self._opened = {os.getpid(): backend}
 
-    def __call__(self) -> Recognizer:
+    def __call__(self) -> Backend[Any]:
         if (process := os.getpid()) not in self._opened:
             with self._locks.setdefault(process, threading.Lock()):
                 if process not in self._opened:
                     self.keep(self._reopen())
         return self._opened[process]
 
-    def _reopen(self) -> Recognizer:
+    def _reopen(self) -> Backend[Any]:
         names, bundles = self._arguments.names, _find_bundles(self._arguments)
         for name, bundle, expected in zip(names, bundles, self._fingerprints, strict=True):
             if _fingerprint(bundle) != expected:
@@ -112,18 +111,17 @@ def _fingerprint(bundle: Bundle) -> list[str]:
     return [*checksums, f"{manifest.language} {manifest.task} {manifest.untrained}"]
 
 
-def _open(arguments: Arguments, bundle: Bundle, draft: Bundle | None = None) -> Recognizer:
+def _open(arguments: Arguments, bundle: Bundle, draft: Bundle | None = None) -> Backend[Any]:
     threads = thread_count(arguments.threads)
     placement(bundle, arguments.device)  # refuses a bundle that was made for another device
     if bundle.manifest.is_one_file:
         if draft is not None:
             raise OptionError("a one-file model cannot take a draft; export a split bundle")
-        return open_one_file(bundle, threads)
+        return OneFileBackend(bundle, threads)
     if ENCODER not in bundle.manifest.files:
         raise BundleError(
             f"{arguments.path} is a student with no encoder; give it as its teacher's --draft"
         )
-    network = Network(bundle, threads, device=arguments.device)
-    if draft is None:
-        return SplitRecognizer(network)
-    return SplitRecognizer(network, Assistant(draft, network, threads))
+    backend = WhisperBackend(bundle, threads, draft, arguments.device)
+    backend.pool.run(lambda _: None)  # loads the graphs, so that a fault in them shows now
+    return backend

@@ -25,7 +25,9 @@ def add_fields(parser: argparse.ArgumentParser, kind: type, only: Collection[str
         about, default = option.metadata, option.default
         settings: dict[str, Any] = {"default": default, "help": about["help"]}
         if about["kind"] is bool:
-            settings["action"] = argparse.BooleanOptionalAction if default else "store_true"
+            settings["action"] = (
+                "store_true" if default is False else argparse.BooleanOptionalAction
+            )
         elif about.get("many"):
             settings |= {"type": comma_separated(about["kind"]), "metavar": "A,B"}
         elif about.get("is_time"):

@@ -25,7 +25,7 @@ from ..evaluation.comparison import Candidate
 from ..evaluation.scoring import score
 from ..evaluation.tables import png
 from ..model import Model
-from ..one_file.models import open_one_file
+from ..one_file.backend import OneFileBackend
 from ..options import Options
 from . import report
 from .arguments import add_data, add_fields, given_fields
@@ -89,7 +89,8 @@ def _measure(
     options: Options,
 ) -> Candidate:
     if file:
-        model, size = Model(open_one_file(bundle, thread_count(threads), file)), file.stat().st_size
+        backend = OneFileBackend(bundle, thread_count(threads), file)
+        model, size = Model(lambda: backend), file.stat().st_size
     else:
         model, size = load(bundle.path, threads), bundle.size
     scored = evaluate(model, clips, options, sys.stderr.isatty())

@@ -61,7 +61,7 @@ def print_commands(
     options = given_fields(args) | {"threshold": args.threshold, "sample_rate": SAMPLE_RATE}
     model.choose(np.zeros(SAMPLE_RATE, np.float32), commands, **options)  # refuses bad options now
     chunks = (np.frombuffer(data, "<i2") for data in pcm)
-    for stretch, samples in utterances(chunks, args.sample_rate, model._recognizer.max_samples):
+    for stretch, samples in utterances(chunks, args.sample_rate, model._backend.max_samples):
         choice = model.choose(samples, commands, **options)
         if args.format == "json" and (choice.text or choice.heard):
             times = dict(zip(("start", "end"), stretch.times, strict=True))

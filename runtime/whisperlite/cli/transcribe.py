@@ -149,7 +149,7 @@ class _Run:
     def transcribe(self, model: Model, tasks: list[_Task], progress: Progress) -> None:
         args, layout, options = self._args, self._layout, given_fields(self._args)
         timed = {"md", "html", *(SUBTITLES if layout.width else ())}
-        if timed & {*args.format} and model._recognizer.aligns:
+        if timed & {*args.format} and model._backend.times_words:
             options["word_timestamps"] = True  # they show the pauses, and what is doubtful
         has_speakers = args.channels == "separate" or bool(args.speakers or args.speaker_names)
 

@@ -16,13 +16,14 @@ from ..audio.samples import SAMPLE_RATE, Samples
 from ..decoding.filters import Filters
 from ..engine.state import WindowState
 from ..errors import AudioError, OptionError
-from ..options import Options, with_default_task
+from ..options import Options, effective, with_default_task
 from ..pipeline.recording import Recording
 from ..results import Alternative, Choice, Transcript
 from ..speech.prepare import prepare
 from ..speech.speech_map import SpeechMap, Stretch
 from ..speech.timeline import Timeline
-from ..whisper.recognizer import SplitRecognizer
+from ..whisper.backend import WhisperBackend
+from ..whisper.recognizer import Recognizer
 from .grammar import Grammar, Meaning
 from .keys import Vocabulary, spoken
 from .near_miss import NearMiss
@@ -49,11 +50,11 @@ _DOUBT = 0.05  # a match less likely than this, or with likelier rivals, is sear
 _KEPT_PAUSE = 0.5  # seconds around the sound; the rest would only cost encoder rows
 _HOPELESS = 1e-4  # of the least that could be chosen: a command so unlikely is not followed further
 
-_VOCABULARIES: WeakKeyDictionary[SplitRecognizer, Vocabulary] = WeakKeyDictionary()
+_VOCABULARIES: WeakKeyDictionary[WhisperBackend, Vocabulary] = WeakKeyDictionary()
 
 
 def choose(
-    recognizer: SplitRecognizer,
+    recognizer: WhisperBackend,
     audio: Audio,
     commands: Sentences | Iterable[str],
     threshold: float,
@@ -75,7 +76,7 @@ def choose(
     voiceless = options.vad and speech.voice_probability(whole) < thresholds.POSSIBLE
     is_fitted = options.window == "fit"
     window = _without_end_pauses(speech, whole) if is_fitted and options.vad else whole
-    prepared = prepare(timeline, window, recognizer.max_samples).samples
+    prepared = prepare(timeline.excerpt(whole), window, recognizer.max_samples).samples
     vocabulary = vocabulary_of(recognizer)
     chooser = _Chooser(recognizer, vocabulary, commands, threshold, options, prepared, voiceless)
     if voiceless and not speech.has_sound(whole):
@@ -89,7 +90,7 @@ def choose(
     return choice if choice.text is not None else replace(choice, heard=transcript.text)
 
 
-def vocabulary_of(recognizer: SplitRecognizer) -> Vocabulary:
+def vocabulary_of(recognizer: WhisperBackend) -> Vocabulary:
     """The model's tokens by their keys, which are indexed on first use."""
     if recognizer not in _VOCABULARIES:
         _VOCABULARIES[recognizer] = Vocabulary(recognizer.tokenizer, recognizer.ids.eot)
@@ -108,11 +109,13 @@ def _read(audio: Audio, options: Options, most: int) -> Samples:
     return samples
 
 
-def _transcribe(recognizer: SplitRecognizer, samples: Samples, options: Options) -> Transcript:
+def _transcribe(recognizer: WhisperBackend, samples: Samples, options: Options) -> Transcript:
     """The free transcript of samples that were already read with `options`."""
     reading = "sample_rate", "start", "end", "audio_track", "channels", "progress", "on_segment"
     defaults = {name: getattr(Options(), name) for name in reading}
-    return Recording(recognizer, samples, replace(options, **defaults)).transcript()
+    return Recording(
+        recognizer, samples, effective(replace(options, **defaults), options.task)
+    ).transcript()
 
 
 def _without_end_pauses(speech: SpeechMap, whole: Stretch) -> Stretch:
@@ -139,7 +142,7 @@ class _Candidate:
 class _Chooser:
     """What the searches of one recording share."""
 
-    recognizer: SplitRecognizer
+    recognizer: WhisperBackend
     vocabulary: Vocabulary
     commands: Sentences | tuple[str, ...]
     threshold: float
@@ -149,13 +152,15 @@ class _Chooser:
 
     def decide(self, fit: bool) -> tuple[Choice, Reader]:
         """The choice on one window, and the reader of the grammar that was searched."""
-        recognizer, commands = self.recognizer, self.commands
-        state = recognizer.network.listen(self.samples, fit, self.options.cancel)
+        return self.recognizer.run(lambda worker: self._decide(worker, fit), self.options)
+
+    def _decide(self, worker: Recognizer, fit: bool) -> tuple[Choice, Reader]:
+        commands, state = self.commands, worker.network.listen(self.samples, fit)
         if isinstance(commands, Sentences):
             grammar = commands._grammar
             found = self._search_templates(state, grammar)
         else:
-            grammar, found = self._search_list(state, commands)
+            grammar, found = self._search_list(worker, state, commands)
         near_miss = self._near_miss(state, found[0], grammar.language) if found else 0.0
         return self.choice(found, near_miss), Reader(grammar, self.vocabulary)
 
@@ -179,7 +184,7 @@ class _Chooser:
         Now and then, pooled padding leaves the model all but deaf to clear speech. Transcription
         then recovers, with a command's text, or reports that it missed the speech.
         """
-        rows = self.recognizer.network.encoder.rows
+        rows = self.recognizer.run(lambda worker: worker.network.encoder.rows, self.options)
         if rows(self.samples, fit=True) == rows(self.samples, fit=False):
             return False
         if not transcript.text:
@@ -202,7 +207,7 @@ class _Chooser:
     def _search_templates(self, state: WindowState, grammar: Grammar) -> list[_Candidate]:
         """Searches with no prompt, and if that leaves a doubt, with the slots' values as one."""
         found = self._search(state, grammar, [], _WORD_BONUS)
-        if not (found and grammar.hints and self.recognizer.conditions):
+        if not (found and grammar.hints and self.recognizer.takes_context):
             return found
         share = found[0].weight / sum(candidate.weight for candidate in found)
         if found[0].unaided > _DOUBT and share > 1 - _DOUBT:
@@ -213,7 +218,7 @@ class _Chooser:
         return self._search(state, grammar, context, _WORD_BONUS)
 
     def _search_list(
-        self, state: WindowState, phrases: tuple[str, ...]
+        self, worker: Recognizer, state: WindowState, phrases: tuple[str, ...]
     ) -> tuple[Grammar, list[_Candidate]]:
         """Searches with the phrases as the prompt, or with the likeliest if they are too many."""
         recognizer, options = self.recognizer, self.options
@@ -221,12 +226,12 @@ class _Chooser:
         def search(context: list[int]) -> tuple[Grammar, list[_Candidate]]:
             # One word says little of its language, so the list is heard too.
             language = options.language or next(
-                iter(recognizer.language_probs(state, options.languages, context))
+                iter(worker.language_probs(state, options.languages, context))
             )
             grammar = phrase_list(phrases, language)
             return grammar, self._search(state, grammar, context, bonus=0.0)
 
-        if not recognizer.conditions:
+        if not recognizer.takes_context:
             return search([])
         if len(whole := self._context(phrases)) <= _PROMPT_TOKENS + 1:
             return search(whole)

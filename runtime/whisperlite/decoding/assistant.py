@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..audio.samples import Samples
 from ..bundle import ENCODER, Bundle, Manifest, SpecialTokens
-from ..engine.network import Network
+from ..engine.network import Network, read_front
 from ..engine.state import WindowState
 from ..errors import OptionError
 from .drafts import Draft
@@ -24,7 +25,7 @@ _LEAST_CHANCE = 0.3
 class Assistant:
     """A second bundle paired with a target. The manifests say how they fit together."""
 
-    def __init__(self, bundle: Bundle, target: Network, threads: int) -> None:
+    def __init__(self, bundle: Bundle, target: Bundle) -> None:
         ours, theirs = bundle.manifest, target.manifest
         problem = f"{bundle.path} cannot draft for {target.path}"
         if ours.kind not in ("elastic", "static"):
@@ -50,9 +51,14 @@ class Assistant:
             self.shares_encoder = True
         if self.shares_encoder and _most_rows(ours) < _most_rows(theirs):
             raise OptionError(f"{problem}: its window is shorter; export it without --seconds")
-        self.network = Network(bundle, threads, with_encoder=not self.shares_encoder)
+        self._bundle, self._front = replace(bundle, path=bundle.path.absolute()), read_front(bundle)
         self.to_draft = _id_map(theirs.tokens, theirs.dims.n_vocab, ours.tokens, ours.dims.n_vocab)
         self.to_target = _id_map(ours.tokens, ours.dims.n_vocab, theirs.tokens, theirs.dims.n_vocab)
+
+    def load(self, threads: int) -> Network:
+        """Return a copy of its graphs, for one worker."""
+        with_encoder = not self.shares_encoder
+        return Network(self._bundle, threads, with_encoder=with_encoder, front=self._front)
 
 
 def _most_rows(manifest: Manifest) -> int:
@@ -75,6 +81,7 @@ class AssistantDraft(Draft):
     def __init__(
         self,
         assistant: Assistant,
+        network: Network,
         target: WindowState,
         samples: Samples,
         prompt: Sequence[int],
@@ -83,21 +90,22 @@ class AssistantDraft(Draft):
     ) -> None:
         self.knows_its_odds = adaptive
         self._assistant, self._target, self._samples = assistant, target, samples
+        self._network = network
         self._prompt = [assistant.to_draft[token] for token in prompt]
-        self._filters = Filters(assistant.network.manifest.tokens, timestamps)
+        self._filters = Filters(network.manifest.tokens, timestamps)
 
     def prepare(self) -> None:
-        network, target = self._assistant.network, self._target
+        network, target = self._network, self._target
         if self._assistant.shares_encoder:
-            self._state = network.decoder.open(target.audio, target.cancel)
+            self._state = network.decoder.open(target.audio)
         else:  # a draft need not be exact, so its window is always fitted
             samples = self._samples[: network.encoder.max_samples]
-            self._state = network.listen(samples, True, target.cancel)
+            self._state = network.listen(samples, True)
 
     def propose(self, tokens: Sequence[int], count: int) -> list[int]:
         assistant = self._assistant
         own = [assistant.to_draft[token] for token in tokens]
-        room = assistant.network.manifest.dims.n_text_ctx - len(self._prompt) - len(own)
+        room = self._network.manifest.dims.n_text_ctx - len(self._prompt) - len(own)
         chance = 1.0
         for _ in range(min(count, room)):
             logits = self._state.logits([self._prompt + own])[0, 0]

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ..engine.pool import working_time
 from ..engine.state import Branch, Floats, WindowState
-from ..engine.turns import working_time
 from .account import LONGEST, DraftAccount
 from .drafts import Draft
 

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import threading
-import time
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,11 +11,9 @@ from ..bundle import Manifest
 from .encoder import EncodedAudio
 from .graphs import Caches, Decoded, DecoderGraphs
 from .interpreter import GraphFile
+from .pool import checkpoint
 from .state import Branch, Floats, WindowState
 from .token_tree import NewToken, TokenTree
-from .turns import before_call, holding, stop_if_set, waiting
-
-_TURN_SECONDS = 0.05  # a swap copies megabytes, so it must not happen on every call
 
 
 class CachedDecoder:
@@ -27,56 +22,36 @@ class CachedDecoder:
     Another state moves those out to the resident, if anyone still holds that, and its own in.
     """
 
-    def __init__(self, file: GraphFile, manifest: Manifest, lock: threading.Lock) -> None:
+    def __init__(self, file: GraphFile, manifest: Manifest) -> None:
         self.manifest = manifest
         self._graphs = DecoderGraphs(file, manifest)
-        self._lock = lock
         self._resident: weakref.ref[CachedState] | None = None
-        self._resident_thread = 0
-        self._turn_ends = 0.0
 
-    def open(self, audio: EncodedAudio, cancel: threading.Event | None = None) -> WindowState:
-        state = CachedState(self, audio, cancel)
-        with self.turn(state):
-            return state
+    def open(self, audio: EncodedAudio) -> WindowState:
+        state = CachedState(self, audio)
+        self.graphs_of(state)
+        return state
 
-    @contextmanager
-    def turn(self, state: CachedState) -> Iterator[DecoderGraphs]:
-        """The graphs, with the caches of `state` in them."""
-        before_call(state.cancel)
-        if self._resident_thread != threading.get_ident() and self._holder() not in (None, state):
-            with waiting():
-                time.sleep(max(0.0, self._turn_ends - time.monotonic()))
-        with holding(self._lock):
-            if self._holder() is not state:
-                with waiting() if state.saved else nullcontext():  # other work displaced it
-                    self._move_in(state)
-            yield self._graphs
-
-    def _holder(self) -> CachedState | None:
-        resident = self._resident
-        return resident() if resident else None
-
-    def _move_in(self, state: CachedState) -> None:
-        if holder := self._holder():
-            holder.saved = self._graphs.save()
-        self._resident = None  # while the tensors are nobody's, in case of Ctrl-C
-        if state.saved:
-            self._graphs.restore(state.audio, state.saved)
-        else:
-            self._graphs.start(state.audio)
-        self._resident, self._resident_thread = weakref.ref(state), threading.get_ident()
-        self._turn_ends = time.monotonic() + _TURN_SECONDS
-        state.saved = None
+    def graphs_of(self, state: CachedState) -> DecoderGraphs:
+        """Return the graphs with the caches of `state` in them, after any more urgent work."""
+        checkpoint()
+        if (holder := self._resident() if self._resident else None) is not state:
+            if holder:
+                holder.saved = self._graphs.save()
+            self._resident = None  # while the tensors are nobody's, in case of an error
+            if state.saved:
+                self._graphs.restore(state.audio, state.saved)
+            else:
+                self._graphs.start(state.audio)
+            self._resident, state.saved = weakref.ref(state), None
+        return self._graphs
 
 
 class CachedState(WindowState):
     """Computes only the tokens that it has not seen after the same prefix."""
 
-    def __init__(
-        self, decoder: CachedDecoder, audio: EncodedAudio, cancel: threading.Event | None
-    ) -> None:
-        super().__init__(audio, cancel)
+    def __init__(self, decoder: CachedDecoder, audio: EncodedAudio) -> None:
+        super().__init__(audio)
         self.saved: Caches | None = None
         self._decoder = decoder
         self._tree = TokenTree()
@@ -87,11 +62,10 @@ class CachedState(WindowState):
         self._spilled: dict[tuple[int, ...], Decoded] | None = None
 
     def score(self, branches: Sequence[Branch]) -> Floats:
-        with self._decoder.turn(self) as graphs:
-            paths = self._feed(graphs, branches)
-            if paths is not None:
-                rows = (r for b, path in zip(branches, paths, strict=True) for r in path[-b.last :])
-                return graphs.logits(np.array([self._hidden[row] for row in rows]))
+        graphs = self._decoder.graphs_of(self)
+        if (paths := self._feed(graphs, branches)) is not None:
+            rows = (r for b, path in zip(branches, paths, strict=True) for r in path[-b.last :])
+            return graphs.logits(np.array([self._hidden[row] for row in rows]))
         beams = [tuple(branch.tokens) for branch in branches]
         self._spilled = {
             tokens: decoded
@@ -101,9 +75,9 @@ class CachedState(WindowState):
         return np.concatenate([self.score([branch]) for branch in branches])
 
     def alignment(self, tokens: Sequence[int], rows: int, first: int = 0) -> Floats:
-        with self._decoder.turn(self) as graphs:
-            (path,) = self._feed(graphs, [Branch(tokens)]) or []
-            return graphs.attention(np.array([self._queries[row] for row in path[first:]]), rows)
+        graphs = self._decoder.graphs_of(self)
+        (path,) = self._feed(graphs, [Branch(tokens)]) or []
+        return graphs.attention(np.array([self._queries[row] for row in path[first:]]), rows)
 
     def _feed(self, graphs: DecoderGraphs, branches: Sequence[Branch]) -> list[list[int]] | None:
         """The cache rows of each branch; None if together they overflow a static cache."""
@@ -118,9 +92,8 @@ class CachedState(WindowState):
         self._tree = TokenTree()  # until its rows are all written, in case the work is stopped
         graphs.reserve(size, min(len(new), graphs.width))
         for begin in range(0, len(new), graphs.width):
-            stop_if_set(self.cancel)
             batch = new[begin : begin + graphs.width]
-            decoded = self._decode(graphs, batch)
+            decoded = self._decode(self._decoder.graphs_of(self), batch)
             for item, hidden, queries in zip(batch, decoded.hidden, decoded.queries, strict=True):
                 self._hidden[item.row], self._queries[item.row] = hidden, queries
         self._tree = tree

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +14,7 @@ from ..audio.samples import Samples
 from ..bundle import Manifest, pooling
 from .gpu import GpuFile
 from .interpreter import GraphFile
-from .turns import holding
+from .pool import checkpoint
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,18 @@ class EncodedAudio:
         return np.concatenate([[0], sizes.cumsum()])
 
 
+def max_samples(manifest: Manifest) -> int:
+    return HOP * (manifest.windows[-1].frames if manifest.windows else N_FRAMES)
+
+
 class Encoder:
-    def __init__(
-        self, file: GraphFile | GpuFile, manifest: Manifest, log_mel: LogMel, lock: threading.Lock
-    ) -> None:
+    def __init__(self, file: GraphFile | GpuFile, manifest: Manifest, log_mel: LogMel) -> None:
         self.log_mel = log_mel
-        self._lock = lock
         self._pooling = manifest.pooling
         self._static = manifest.windows
         names = [window.signature("encode") for window in self._static] or ["encode"]
         self._graphs = [file.signature(name) for name in names]
-        self.max_samples = HOP * (self._static[-1].frames if self._static else N_FRAMES)
+        self.max_samples = max_samples(manifest)
         for graph, window in zip(self._graphs, self._static, strict=False):
             graph.expect(hidden=(1, len(window.row_sizes), manifest.dims.n_state))
         if not self._static:
@@ -81,5 +81,5 @@ class Encoder:
                 "row_positions": pooling.pool(self._positions, sizes, self._pooling),
                 "audio_bias": bias,
             }
-        with holding(self._lock):
-            return EncodedAudio(graph.run(**inputs)["hidden"][0].copy(), bias, sizes)
+        checkpoint()
+        return EncodedAudio(graph.run(**inputs)["hidden"][0].copy(), bias, sizes)

@@ -42,7 +42,7 @@ class Decoded(NamedTuple):
 
 
 class DecoderGraphs:
-    """Not safe for threads: the decoder gives them turns."""
+    """Not safe for threads: each worker has its own."""
 
     def __init__(self, file: GraphFile, manifest: Manifest) -> None:
         self._manifest = manifest

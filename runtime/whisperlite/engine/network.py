@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import threading
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..audio.features import LogMel
 from ..audio.samples import Samples
@@ -15,13 +16,26 @@ from .devices import open_encoder, placement
 from .encoder import Encoder
 from .interpreter import GraphFile, Observer
 from .state import Decoder, WindowState
-from .turns import before_call
+
+
+class Front(NamedTuple):
+    """What turns audio into features, and tokens into text."""
+
+    log_mel: LogMel
+    tokenizer: Tokenizer
+
+
+def read_front(bundle: Bundle) -> Front:
+    filters, pieces = bundle.read_vocabulary()
+    merges = None if bundle.manifest.is_one_file else bundle.path / TOKENIZER
+    return Front(LogMel(filters), Tokenizer(pieces, merges))
 
 
 class Network:
-    """Threads may share it: one lock is held for each call of a graph.
+    """One copy of the graphs, for one thread at a time.
 
-    `encoder` is there only if the bundle has one and `with_encoder` is set.
+    `encoder` is there only if the bundle has one and `with_encoder` is set. Copies may share the
+    `front` that `read_front` gives.
     """
 
     def __init__(
@@ -31,28 +45,21 @@ class Network:
         after_invoke: Observer | None = None,
         with_encoder: bool = True,
         device: str = "cpu",
+        front: Front | None = None,
     ) -> None:
         check_interpreter(bundle)
         placement(bundle, device)  # refuses a bundle that is not for this device
         self.path, self.threads, self.device = bundle.path, threads, device
         self.manifest = manifest = bundle.manifest
         self.has_encoder = with_encoder and ENCODER in manifest.files
-        filters, pieces = bundle.read_vocabulary()
-        self.log_mel = LogMel(filters)
-        self.tokenizer = Tokenizer(pieces, bundle.path.absolute() / TOKENIZER)
-        lock = threading.Lock()
+        self.log_mel, self.tokenizer = front or read_front(bundle)
         # The decoder goes first: it is the larger, and loading briefly holds weights twice.
         kind = CachelessDecoder if manifest.kind == "cacheless" else CachedDecoder
         file = GraphFile(bundle.path / DECODER, threads, after_invoke)
-        self.decoder: Decoder = kind(file, manifest, lock)
+        self.decoder: Decoder = kind(file, manifest)
         if self.has_encoder:
             graphs = open_encoder(bundle, device, threads, after_invoke)
-            # While the GPU encodes one thread's window, the CPU can decode another's.
-            encoder_lock = threading.Lock() if device == "gpu" else lock
-            self.encoder = Encoder(graphs, manifest, self.log_mel, encoder_lock)
+            self.encoder = Encoder(graphs, manifest, self.log_mel)
 
-    def listen(
-        self, samples: Samples, fit: bool, cancel: threading.Event | None = None
-    ) -> WindowState:
-        before_call(cancel)
-        return self.decoder.open(self.encoder(samples, fit), cancel)
+    def listen(self, samples: Samples, fit: bool, pauses: Sequence[range] = ()) -> WindowState:
+        return self.decoder.open(self.encoder(samples, fit, pauses))

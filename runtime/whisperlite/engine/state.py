@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -30,13 +29,11 @@ class Branch(NamedTuple):
 class WindowState(ABC):
     """One window's encoded audio, with all that the decoder has computed from it.
 
-    States of one decoder do not disturb each other. Setting `cancel` stops the work on this
-    one before its next decoder call.
+    States of one decoder do not disturb each other.
     """
 
-    def __init__(self, audio: EncodedAudio, cancel: threading.Event | None) -> None:
+    def __init__(self, audio: EncodedAudio) -> None:
         self.audio = audio
-        self.cancel = cancel
         self._kept: dict[tuple[int, ...], Floats] = {}
 
     @abstractmethod
@@ -62,4 +59,4 @@ class WindowState(ABC):
 
 
 class Decoder(Protocol):
-    def open(self, audio: EncodedAudio, cancel: threading.Event | None = None) -> WindowState: ...
+    def open(self, audio: EncodedAudio) -> WindowState: ...

@@ -15,10 +15,9 @@ from ..audio.reader import Audio
 from ..catalog.loading import load
 from ..errors import OptionError
 from ..model import Model
-from ..options import Options
+from ..options import Options, effective
 from ..pipeline.recording import Recording
 from ..results import Transcript
-from ..whisper.recognizer import SplitRecognizer
 from .clips import Clip
 from .tables import table
 
@@ -131,8 +130,7 @@ def bench_drafts(
     if self_drafting:
         runs.append(DraftRun(None, by_itself=True))
     shared = load(target, threads, draft)
-    if not isinstance(shared._recognizer, SplitRecognizer):
-        raise OptionError("a one-file model cannot take a draft; export a split bundle")
+    shared._split("take a draft")
     # An adaptive run gets a model of its own, as its account earns from all work done.
     models = [
         load(target, threads, None if run.by_itself else draft) if run.length is None else shared
@@ -159,8 +157,10 @@ def bench_drafts(
 
 def _timed(model: Model, audio: Audio, options: Options, run: DraftRun) -> Transcript:
     began = time.perf_counter()
-    recording = Recording(model._recognizer, audio, options)
-    result, tally = recording.transcript(), recording.tally
+    backend = model._split("take a draft")
+    options = effective(options, backend.manifest.task)
+    transcriber = backend.transcriber(options)
+    result, tally = Recording(backend, audio, options, transcriber).transcript(), transcriber.tally
     run.total_seconds += time.perf_counter() - began
     run.decoder_seconds += tally.decoder_seconds
     run.drafted += tally.drafted

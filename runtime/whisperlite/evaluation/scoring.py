@@ -70,7 +70,7 @@ def evaluate(
     model: Model, clips: Sequence[Clip], options: Options | None = None, progress: bool = False
 ) -> Evaluation:
     """A clip's own language is used unless `options` names one."""
-    settings = with_default_task(options or Options(), model._recognizer.manifest.task)
+    settings = with_default_task(options or Options(), model._backend.manifest.task)
 
     def transcribe(samples: Samples, language: str | None) -> tuple[str, str]:
         result = model.transcribe(samples, **vars(replace(settings, language=language)))

@@ -14,8 +14,7 @@ from ..engine.cacheless import NO_ATTENTION
 from ..errors import OptionError
 from ..options import Options, with_default_task
 from ..results import Caption, Word
-from ..whisper.recognizer import SplitRecognizer
-from ..whisper.request import Recognizer
+from ..whisper.backend import WhisperBackend
 from .captioner import TICK, Captioner
 
 
@@ -26,15 +25,13 @@ class Stream:
     A caller that has fallen behind passes all that is waiting at once, and gets fewer updates.
     """
 
-    def __init__(self, recognizer: Recognizer, options: Options) -> None:
-        if not isinstance(recognizer, SplitRecognizer):
-            raise OptionError("a one-file model cannot caption live; export a split bundle")
-        if not recognizer.aligns:
+    def __init__(self, backend: WhisperBackend, options: Options) -> None:
+        if not backend.times_words:
             raise OptionError(NO_ATTENTION)
         if options.start or options.end or options.on_segment or options.plain:
             raise OptionError("a stream takes no start, end, on_segment or plain; leave that out")
-        options = with_default_task(options, recognizer.manifest.task)
-        self._captioner = Captioner(recognizer, options, self._send)
+        options = with_default_task(options, backend.manifest.task)
+        self._captioner = Captioner(backend, options, self._send)
         self._rate, self._resampler = options.sample_rate, Resampler()
         self._waiting: Samples = np.empty(0, np.float32)
         self._unsent: list[Caption] = []  # kept until a call returns them, in case of Ctrl-C

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import heapq
 import logging
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
+from typing import Any
 
 from ..audio.reader import Reader
 from ..audio.sources import Audio, name_of, rereadable
 from ..documents.paragraphs import running_text
 from ..options import Options
-from ..results import Segment, Transcript, Window
-from ..whisper.request import Recognizer
+from ..results import Segment, Transcript
+from .backend import Backend, WindowResult
 from .recording import Recording
 
 _START = attrgetter("start")
@@ -28,10 +29,10 @@ class SeparateChannels:
     says while another is searched through a long silence for its next segment.
     """
 
-    def __init__(self, recognizer: Recognizer, audio: Audio, options: Options) -> None:
-        self._recognizer, self._audio, self._options = recognizer, audio, options
+    def __init__(self, backend: Backend[Any], audio: Audio, options: Options) -> None:
+        self._backend, self._audio, self._options = backend, audio, options
         self._name = name_of(audio)
-        self._channels: list[tuple[Recording, list[tuple[Window, list[Segment]]]]] = []
+        self._channels: dict[Recording, list[WindowResult]] = {}
         self._seconds_done: list[float] = []
 
     def segments(self) -> Iterator[Segment]:
@@ -40,7 +41,7 @@ class SeparateChannels:
 
     def transcript(self) -> Transcript:
         segments = tuple(self._merged(keep=True))
-        parts = [recording.summary(found) for recording, found in self._channels]
+        parts = [recording.summary(found) for recording, found in self._channels.items()]
         whole = replace(combined(parts, segments), selection=self._options.selection)
         if len(parts) == 1 or not whole.text or len({part.text for part in parts}) > 1:
             return whole
@@ -58,7 +59,9 @@ class SeparateChannels:
             probe.head(1)
             self._seconds_done = [0.0] * probe.channel_count
             streams = [
-                stack.enter_context(closing(self._channel(reopen(), number, keep)))
+                self._channel(
+                    stack.enter_context(closing(self._open(reopen(), number))), number, keep
+                )
                 for number in range(1, probe.channel_count + 1)
             ]
             for segment in heapq.merge(*streams, key=_START):
@@ -66,17 +69,21 @@ class SeparateChannels:
                     self._options.on_segment(segment)
                 yield segment
 
-    def _channel(self, audio: Audio, number: int, keep: bool) -> Generator[Segment, None, None]:
-        """`keep` saves the results for `transcript`."""
+    def _open(self, audio: Audio, number: int) -> Recording:
         progress = partial(self._advance, number) if self._options.progress else None
         options = replace(self._options, channels=number, on_segment=None, progress=progress)
-        recording = Recording(self._recognizer, audio, options)
-        found: list[tuple[Window, list[Segment]]] = []
-        self._channels.append((recording, found))
-        for window, segments in recording.results():
+        recording = Recording(
+            self._backend, audio, options, others=lambda: list(self._channels)[number:]
+        )
+        self._channels[recording] = []
+        return recording
+
+    def _channel(self, recording: Recording, number: int, keep: bool) -> Iterator[Segment]:
+        """`keep` saves the results for `transcript`."""
+        for result in recording.results():
             if keep:
-                found.append((window, segments))
-            yield from (replace(segment, speaker=str(number)) for segment in segments)
+                self._channels[recording].append(result)
+            yield from (replace(segment, speaker=str(number)) for segment in result.segments)
 
     def _advance(self, number: int, seconds: float, total: float | None) -> None:
         """Reports the mean of the channels' progress."""

@@ -1,83 +1,196 @@
-"""A recording of any length, read no further than the window loop needs."""
+"""Recordings of any length, whose windows are planned ahead and decoded side by side."""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import closing
-
-import numpy as np
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 from ..audio.reader import Audio, Reader
-from ..audio.samples import Samples
-from ..options import Options, effective
-from ..results import Segment, Transcript, Window
+from ..audio.samples import SAMPLE_RATE
+from ..engine.pool import Task, stop_if_set
+from ..options import Options
+from ..results import Segment, Transcript
 from ..text.sentences import join_texts
-from ..whisper.loop import Outcome, WindowLoop
-from ..whisper.recognizer import SplitRecognizer
-from ..whisper.request import Recognizer
+from ..text.times import format_span
+from .backend import Backend, Context, Detection, Transcriber, WindowResult
+from .planner import Planner
+
+_MOST_PLACES = 8  # in one warning
+# For each worker: steps that may be done, and wait for an earlier one that takes long.
+_STEPS_AHEAD = 4
+
+
+class _Step(NamedTuple):
+    """Audio up to the sample `end`, with the task that decodes it, or none for silence."""
+
+    task: Task[WindowResult] | None
+    end: int
+
+    @property
+    def is_done(self) -> bool:
+        return not self.task or self.task.done()
 
 
 class Recording:
-    def __init__(self, recognizer: Recognizer, audio: Audio, options: Options) -> None:
-        self._options = options = effective(options, recognizer.manifest.task)
-        self._reader = Reader.from_options(audio, options)
-        self._loop = WindowLoop(recognizer, options, self._reader.first)
-        self.history, self.tally = self._loop.history, self._loop.tally
+    """The transcription of one recording. Take its `results`, `segments` or `transcript`, once.
+
+    The caller's thread reads and plans, and gets the callbacks, warnings and errors in order.
+    `options` are `effective` ones. `others` gives recordings to begin when this one has no more
+    work for the pool.
+    """
+
+    def __init__(
+        self,
+        backend: Backend[Any],
+        audio: Audio,
+        options: Options,
+        transcriber: Transcriber[Any] | None = None,
+        others: Callable[[], Iterable[Recording]] | None = None,
+    ) -> None:
+        self._options = options
+        self._backend, self._audio = backend, audio
+        self._transcriber = transcriber or backend.transcriber(options)
+        self._steps: deque[_Step] = deque()
+        self._plan = self._submit_windows()
+        self._has_more, self._others = True, others
+        self._error: Exception | None = None
+        self._warnings: list[str] = []
         self._missed: list[tuple[float, float]] = []
-        self._opening: Samples = np.empty(0, np.float32)
+        self.detection = Detection(str(options.language)) if options.language else None
 
-    def _outcomes(self) -> Generator[Outcome, None, None]:
-        timeline = self._loop.timeline
-        with closing(self._loop.windows.read(self._reader)) as ends:
-            for end in ends:
-                if not self._opening.size:
-                    self._opening = timeline.samples(timeline.extent)
-                yield from self._loop.step(end)
+    def _submit_windows(self) -> Generator[bool, None, None]:
+        """Add a step each time, and yield whether any audio follows it."""
+        backend, options, transcriber = self._backend, self._options, self._transcriber
+        self._reader = reader = Reader.from_options(self._audio, options)
+        before: Callable[[], Context] = Context
+        with closing(iter(reader)) as blocks:
+            planner = Planner(blocks, reader.first, backend.max_samples, options)
+            while ahead := planner.ahead():
+                stop_if_set(options.cancel)  # silence has no call of a graph that would notice
+                task, audio = None, ahead if transcriber.chooses_windows else planner.plan(ahead)
+                if audio:
+                    is_only = before is Context and planner.is_done(ahead)
+                    task = backend.pool.submit(
+                        partial(transcriber.transcribe, audio=audio, before=before),
+                        options.priority,
+                        options.cancel,
+                        alone=not self._others and (is_only or transcriber.is_sequential),
+                    )
+                    before = partial(_context_of, task)
+                self._steps.append(_Step(task, planner.position))
+                yield not planner.is_done(ahead)
+                if task and transcriber.chooses_windows:
+                    planner.position = task.result().end
 
-    def results(self) -> Iterator[tuple[Window, list[Segment]]]:
-        """Yield each decoded window. The segments of one and its retries come with the last."""
-        for outcome in self._outcomes():
-            self._missed += [stretch.times for stretch in outcome.missed]
-            for segment in outcome.segments:
-                if self._options.on_segment:
-                    self._options.on_segment(segment)
-            for window in outcome.windows:
-                yield window, list(outcome.segments) if window is outcome.windows[-1] else []
-        self.history.warn_of_missed(self._reader.name, self._missed)
-        for note in filter(None, [*self._reader.notes, self._reader.damage]):
-            self.history.warn(note)
+    def _submit_next(self) -> bool:
+        """Plan one more step, if that can be done now. An error waits for its turn."""
+        is_waiting = self._transcriber.is_sequential and not all(s.is_done for s in self._steps)
+        if is_waiting or not self._has_more:
+            return False
+        try:
+            if not next(self._plan, False):
+                self._has_more = False
+                self._plan.close()
+        except Exception as error:
+            self._has_more, self._error = False, error
+        return True
 
-    def language_probs(self, recognizer: SplitRecognizer) -> dict[str, float]:
-        """Return those of the first speech, or of the first window if there is none."""
-        with closing(self._outcomes()) as outcomes:
-            for _ in outcomes:
-                if self.history.language:
-                    break
-        if probs := self.history.language_probs:
-            return probs
-        options, samples = self._options, self._opening[: recognizer.max_samples]
-        state = recognizer.network.listen(samples, options.window == "fit", options.cancel)
-        return recognizer.language_probs(state, options.languages)
+    def _work_ahead(self) -> None:
+        """Give the pool one more step, of this recording or a later one, or wait for a task."""
+        pool, tasks, count = self._backend.pool, list[Task[WindowResult]](), 0
+        # One more than the workers, so that none waits for the planning. That takes a core too.
+        wanted = pool.size + (pool.threads > 1)
+        for recording in chain([self], self._others() if self._others else ()):
+            tasks += (step.task for step in recording._steps if step.task and not step.is_done)
+            count += max(1, len(recording._steps))
+            if len(tasks) >= wanted or count > _STEPS_AHEAD * pool.size:
+                break
+            if recording._submit_next():
+                return
+        wait(tasks, return_when=FIRST_COMPLETED)
+
+    def results(self) -> Generator[WindowResult, None, None]:
+        """Yield the result of each window, in order."""
+        options, is_decided = self._options, bool(self.detection)
+        self._warn(self._transcriber.notes)
+        with closing(self):
+            while self._steps or self._has_more:
+                if not (self._steps and self._steps[0].is_done):
+                    self._work_ahead()
+                    continue
+                task, end = self._steps.popleft()
+                if task:
+                    result = task.result()
+                    if not is_decided:
+                        self.detection = result.detection or self.detection
+                        is_decided = bool(result.context.language)
+                    end = result.end if self._transcriber.chooses_windows else end
+                    self._missed += [stretch.times for stretch in result.missed]
+                    self._warn(result.warnings)
+                    if options.on_segment:
+                        for segment in result.segments:
+                            options.on_segment(segment)
+                    yield result
+                if options.progress:
+                    options.progress(end / SAMPLE_RATE, self._reader.expected_seconds)
+        if self._error:
+            raise self._error
+        reader = self._reader
+        self._warn([missed_warning(reader.name, self._missed), *reader.notes, reader.damage])
+
+    def close(self) -> None:
+        """Stop the work that was begun ahead, and close the file."""
+        for step in self._steps:
+            if step.task:
+                step.task.abandoned = True
+        self._steps.clear()
+        self._has_more = False
+        self._plan.close()
+
+    def _warn(self, notes: Iterable[str | None]) -> None:
+        for note in filter(None, notes):
+            self._warnings.append(note)
+            logging.getLogger("whisperlite").warning(note)
 
     def segments(self) -> Iterator[Segment]:
-        return (segment for _, segments in self.results() for segment in segments)
+        return (segment for result in self.results() for segment in result.segments)
 
     def transcript(self) -> Transcript:
         return self.summary(list(self.results()))
 
-    def summary(self, found: list[tuple[Window, list[Segment]]]) -> Transcript:
+    def summary(self, results: Sequence[WindowResult]) -> Transcript:
         """Return the transcript of all that `results` gave."""
-        history = self.history
-        segments = tuple(segment for _, some in found for segment in some)
+        segments = tuple(segment for result in results for segment in result.segments)
         return Transcript(
             text=join_texts(segment.text for segment in segments),
-            language=history.first_language,
-            language_probs=history.language_probs,
+            language=self.detection.language if self.detection else None,
+            language_probs=self.detection.probs if self.detection else {},
             duration=round(self._reader.seconds, 6),
             segments=segments,
-            windows=tuple(window for window, _ in found),
+            windows=tuple(window for result in results for window in result.windows),
             complete=not self._reader.damage,
-            warnings=tuple(history.warnings),
+            warnings=tuple(self._warnings),
             missed=tuple(self._missed),
             selection=self._options.selection,
         )
+
+
+def _context_of(task: Task[WindowResult]) -> Context:
+    return task.result().context
+
+
+def missed_warning(name: str, missed: Sequence[tuple[float, float]]) -> str | None:
+    if not missed:
+        return None
+    places = ", ".join(format_span(start, end) for start, end in missed[:_MOST_PLACES])
+    more = f" and {len(missed) - _MOST_PLACES} more places" * (len(missed) > _MOST_PLACES)
+    return (
+        f"{name} may have speech that gave no text, at {places}{more}; listen there, or try a "
+        "larger model"
+    )

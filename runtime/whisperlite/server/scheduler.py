@@ -12,8 +12,6 @@ from enum import IntEnum
 from functools import partial
 from typing import TypeVar
 
-from ..engine.turns import Yielding
-
 T = TypeVar("T")
 
 # Longer audio is no command: its encoder call alone takes several times as long as a whole one.
@@ -30,7 +28,7 @@ class Lane(IntEnum):
     LONG = 2
 
 
-class Job(Yielding):
+class Job(threading.Event):
     """The `cancel` event of a piece of work, through which the scheduler also pauses it.
 
     Within a lane, shorter audio goes first. A short job that makes more calls than speech of its
@@ -39,7 +37,7 @@ class Job(Yielding):
 
     def __init__(self, lane: Lane, seconds: float = 0.0) -> None:
         self.may_run = threading.Event()
-        super().__init__(self.may_run)
+        super().__init__()
         self.lane = lane
         self.is_command = lane is Lane.SHORT and seconds <= _COMMAND_SECONDS
         self.may_disturb = threading.Event()
@@ -58,7 +56,6 @@ class Job(Yielding):
         if self.lane is Lane.SHORT and self._calls > _CALLS_PER_SECOND * self._seconds:
             self._seconds *= 2
             self.on_demotion()
-        super().give_way()
         if not (self.is_command or self.may_run.is_set()):
             self.may_disturb.wait(_UNDISTURBED)
 

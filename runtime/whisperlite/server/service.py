@@ -13,12 +13,11 @@ from typing import IO, Any, NamedTuple, TypeVar
 from numpy.typing import NDArray
 
 from ..commands import Commands
-from ..engine.turns import before_call
+from ..engine.pool import stop_if_set
 from ..errors import AudioError, OptionError
 from ..live.stream import Stream
 from ..model import Model
 from ..results import Caption, Choice, Transcript
-from ..whisper.recognizer import SplitRecognizer
 from .length import likely_seconds, measured_seconds
 from .limits import Limits, RefusalError, too_much_text
 from .monitoring import ADMITTED, Record
@@ -58,8 +57,6 @@ def _lean(model: Model) -> Model:
 
     Here only one job runs at a time, and a load in the middle of one would hold a command up.
     """
-    if isinstance(recognizer := model._recognizer, SplitRecognizer):
-        recognizer.lanes.count = 0
     return model
 
 
@@ -103,7 +100,7 @@ class Service:
 
             def progress(seconds: float, _: float | None) -> None:
                 self.limits.check_length(seconds)  # its header may say less than it plays
-                before_call(job)  # silence is skipped with no graph call to pause at
+                stop_if_set(job)  # silence is skipped with no graph call to pause at
 
             settings = self._options({**options, "progress": progress, "cancel": job})
             result = await self._run(job, copy, lambda: copy.model.transcribe(file, **settings))
@@ -126,7 +123,7 @@ class Service:
 
     def token_bytes(self, token: int) -> bytes:
         """Returns the text of a token, which is empty for a timestamp."""
-        return self.model._recognizer.tokenizer.piece(token)
+        return self.model._backend.tokenizer.piece(token)
 
     @contextmanager
     def place(self, lane: Kind) -> Iterator[None]:

@@ -10,7 +10,7 @@ from .. import thresholds as th
 from ..audio.features import ROW_SAMPLES
 from ..audio.samples import Samples
 from .speech_map import Stretch, to_samples
-from .timeline import Timeline
+from .timeline import Excerpt
 
 
 class Prepared(NamedTuple):
@@ -25,19 +25,17 @@ class Prepared(NamedTuple):
     is_one_word: bool = False
 
 
-def unchanged(timeline: Timeline, window: Stretch) -> Prepared:
-    return Prepared(timeline.samples(window), window.start)
+def unchanged(audio: Excerpt, window: Stretch) -> Prepared:
+    return Prepared(audio.samples(window), window.start)
 
 
-def prepare(
-    timeline: Timeline, window: Stretch, max_samples: int, is_retry: bool = False
-) -> Prepared:
+def prepare(audio: Excerpt, window: Stretch, max_samples: int, is_retry: bool = False) -> Prepared:
     """Return the window with faint audio raised, and its pauses marked.
 
     A lone word that starts on the first samples gets silence before it. So does a retry, as the
     fitted window's rare failures on clear speech depend on exactly where the speech lies.
     """
-    samples, speech = timeline.samples(window), timeline.speech
+    samples, speech = audio.samples(window), audio.speech
     if 0 < (level := speech.loudness(window)) < th.MODEL_LEVEL:
         samples = (samples - samples.mean()) * np.float32(th.MODEL_LEVEL / level)
     is_one_word, lead_in = window.seconds < th.ONE_WORD, to_samples(th.LEAD_IN)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -17,6 +18,19 @@ _RUMBLE = 64  # samples; taking their mean away filters out what lies under abou
 @cache
 def _silero() -> Silero:
     return Silero()
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """The `audio` of a `window`, with the speech map around it. `is_last` means none follows."""
+
+    window: Stretch
+    audio: Samples
+    speech: SpeechMap
+    is_last: bool
+
+    def samples(self, stretch: Stretch) -> Samples:
+        return self.audio[stretch.start - self.window.start : stretch.end - self.window.start]
 
 
 class Timeline:
@@ -45,6 +59,10 @@ class Timeline:
 
     def samples(self, stretch: Stretch) -> Samples:
         return self._samples[stretch.start - self.speech.start : stretch.end - self.speech.start]
+
+    def excerpt(self, window: Stretch) -> Excerpt:
+        """Return a part that later audio does not change, so that any thread may use it."""
+        return Excerpt(window, self.samples(window), self.speech, window.end == self.extent.end)
 
     def extend(self, samples: Samples) -> None:
         old, audio = self.speech, np.concatenate([self._samples, samples])

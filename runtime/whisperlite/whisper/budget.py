@@ -22,6 +22,9 @@ class Budget:
     def spend(self, rows: int = 0, tokens: int = 0) -> None:
         self._left -= rows + tokens * th.ROWS_A_TOKEN
 
+    def spend_all(self) -> None:
+        self._left = 0
+
     def affords(self, *windows: Stretch, tokens: int = 0) -> bool:
         """Return whether there is enough for those new windows, and for that many more tokens."""
         return sum(map(self._usual_cost, windows)) + tokens * th.ROWS_A_TOKEN <= self._left

@@ -2,98 +2,142 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import compress, pairwise
-from typing import Literal
+from itertools import pairwise
 
 import numpy as np
 
 from .. import thresholds as th
 from ..audio.features import ROW_SAMPLES
-from ..decoding.scores import is_looping, length_without_loop
 from ..engine.state import WindowState
 from ..options import Options
-from ..results import Scores
 from ..speech.speech_map import SpeechMap, Stretch
 from .budget import Budget
-from .recognizer import SplitRecognizer
-from .request import Recognition, Recognizer, Request
-from .review import Accept, Decoded, LanguageGuess, Text, review
-from .spans import split
-from .word_times import TimedWord, is_punctuation, spoken_tokens, time_words, word_ranges
+from .history import History
+from .recognizer import Recognizer
+from .request import Attempt, Request
+from .review import Accept, Findings, LanguageGuess, review, screen
+from .spans import Span, read_spans
+from .word_times import TimedWord, spoken_tokens, time_words, word_ranges
 
 
 @dataclass(frozen=True)
-class Job:
-    """A window to decode. `origin` is the place of the request's first sample.
-
-    `choose_language` picks from the window's probabilities, if the request names no language.
-    """
-
-    request: Request
-    decoded: Decoded
-    origin: int
+class WindowDecoder:
+    recognizer: Recognizer
     speech: SpeechMap
     budget: Budget
-    choose_language: Callable[[dict[str, float]], str]
+    history: History
 
+    def decode(self, request: Request, pauses: Sequence[range], found: Findings) -> Findings:
+        """Return `found` with the best attempt, or with none if `screen` turned the window away."""
+        recognizer, speech, options = self.recognizer, self.speech, request.options
+        state = recognizer.network.listen(request.samples, options.window == "fit", pauses)
+        self.budget.spend(rows=len(state.audio.bias))
+        probs = {}
+        if request.language is None:
+            probs = recognizer.language_probs(state, options.languages)
+            language = self.history.choose_language(probs, speech.voiced_seconds(found.window))
+            request = replace(request, language=language)
+            if found.may_split:
+                found = replace(
+                    found, languages=self._guess_languages(request, state, found.window)
+                )
+        if not speech.phrases(found.window):
+            found = self._with_opinion(request, state, found)
+        if screen(found, speech):
+            return found
 
-def decode_whole(recognizer: Recognizer, job: Job) -> tuple[Recognition, Decoded]:
-    """Decode with a one-file model, which cannot be stopped or asked again."""
-    heard = recognizer.recognize(job.request)
-    return heard, replace(job.decoded, text=_read(recognizer, job, heard))
-
-
-def decode_window(
-    recognizer: SplitRecognizer, job: Job, state: WindowState
-) -> tuple[Recognition | None, Decoded]:
-    """Return the best attempt, or None if review ended the work before there was one."""
-    request, decoded, speech = job.request, job.decoded, job.speech
-    options, probs = request.options, {}
-    if request.language is None:
-        probs = recognizer.language_probs(state, options.languages)
-        request = replace(request, language=job.choose_language(probs))
-        if decoded.may_split:
-            decoded = replace(decoded, languages=_guess_languages(recognizer, job, state))
-    job = replace(job, request=request)
-
-    def with_opinion(decoded: Decoded) -> Decoded:
-        if decoded.opinion or not decoded.screens:
-            return decoded
-        opinion = recognizer.speech_check.opinion(state, request.language or "en")
-        return replace(decoded, opinion=opinion)
-
-    if not speech.phrases(decoded.window):
-        decoded = with_opinion(decoded)
-    if not isinstance(review(decoded, speech), Accept):
-        return None, decoded
-
-    loops = loops_from(decoded.window) if options.window == "fit" else None
-    faults = partial(_faults, options, recognizer.ids.eot)
-    attempts: list[tuple[Recognition, Text]] = []
-    for temperature in options.temperatures:
-        earlier = attempts[-1][0].hypotheses[0].tokens if attempts else None
-        if earlier and not (options.plain or job.budget.affords(tokens=len(earlier))):
-            break
-        heard = recognizer.decode(request, state, temperature, earlier, loops)
-        job.budget.spend(tokens=len(heard.hypotheses[0].tokens))
-        heard, text = replace(heard, language_probs=probs), _read(recognizer, job, heard)
-        if text.is_doubtful and not attempts:
-            decoded = with_opinion(decoded)
-            verdict = review(replace(decoded, text=text), speech)
+        attempt = self._attempt(request, state, found.window, options.temperatures[0])
+        if attempt.is_doubtful:
+            found = self._with_opinion(request, state, found)
+            verdict = review(first := self._with_text(request, found, attempt), speech)
             if not (isinstance(verdict, Accept) and verdict.spans):
-                return heard, replace(decoded, text=text)
-        attempts.append((heard, text))
-        if text.is_silence or not any(faults(heard, text)):
-            break
-    heard, text = attempts[-1]
-    if not options.plain and not text.is_silence:
-        heard, text = min(attempts, key=lambda pair: (*faults(*pair), -pair[1].avg_logprob))
-    if recognizer.aligns and text.spans and (options.word_timestamps or not options.plain):
-        text = _with_words(recognizer, job, state, heard, text)
-    return heard, replace(decoded, text=text)
+                return first
+        attempt = self._fall_back(request, state, found.window, attempt)
+        found = self._with_text(request, found, replace(attempt, language_probs=probs))
+        wants_words = options.word_timestamps or not options.plain
+        if found.spans and wants_words and recognizer.manifest.kind != "cacheless":
+            found = replace(found, spans=self._with_words(request, state, found))
+        return found
+
+    def _attempt(
+        self,
+        request: Request,
+        state: WindowState,
+        window: Stretch,
+        temperature: float,
+        earlier: Sequence[int] | None = None,
+    ) -> Attempt:
+        loops = loops_from(window) if request.options.window == "fit" else None
+        attempt = self.recognizer.decode(request, state, temperature, earlier, loops)
+        self.budget.spend(tokens=len(attempt.hypotheses[0].tokens))
+        return attempt
+
+    def _fall_back(
+        self, request: Request, state: WindowState, window: Stretch, first: Attempt
+    ) -> Attempt:
+        """Try the later temperatures until an attempt has no fault, and return the best."""
+        options, eot, attempts = request.options, self.recognizer.ids.eot, [first]
+        for temperature in options.temperatures[1:]:
+            last, earlier = attempts[-1], attempts[-1].hypotheses[0].tokens
+            is_settled = last.is_silence or not any(_faults(last, options, eot))
+            if is_settled or not (options.plain or self.budget.affords(tokens=len(earlier))):
+                break
+            attempts.append(self._attempt(request, state, window, temperature, earlier))
+        if options.plain or attempts[-1].is_silence:
+            return attempts[-1]
+        return min(attempts, key=lambda each: (*_faults(each, options, eot), -each.avg_logprob))
+
+    def _with_opinion(self, request: Request, state: WindowState, found: Findings) -> Findings:
+        if found.opinion or not found.screens:
+            return found
+        opinion = self.recognizer.speech_check.opinion(state, request.language or "en")
+        return replace(found, opinion=opinion)
+
+    def _with_text(self, request: Request, found: Findings, attempt: Attempt) -> Findings:
+        ids, tokenizer = self.recognizer.ids, self.recognizer.tokenizer
+        spans = read_spans(attempt, ids, tokenizer, found.window, request.origin, request.options)
+        return replace(found, attempt=attempt, spans=spans)
+
+    def _with_words(self, request: Request, state: WindowState, found: Findings) -> list[Span]:
+        recognizer, spans, attempt = self.recognizer, found.spans, found.spans[0].attempt
+        tokenizer, eot, tokens = recognizer.tokenizer, recognizer.ids.eot, attempt.tokens
+        if attempt.ending == "looped":
+            tokens = tokens[: spans[-1].last + 1]
+        language = attempt.language if request.options.task == "transcribe" else "en"
+        by_span = [
+            word_ranges(tokenizer, language, tokens, range(span.first, span.last), eot)
+            for span in spans
+        ]
+        spoken = [spoken_tokens(tokenizer, tokens, word) for words in by_span for word in words]
+        attention = recognizer.attention(request, state, tokens)
+        times = iter(time_words(attention, spoken, self.speech, found.window))
+        return [
+            replace(span, words=[TimedWord(word.start, word.stop, next(times)) for word in words])
+            for span, words in zip(spans, by_span, strict=True)
+        ]
+
+    def _guess_languages(
+        self, request: Request, state: WindowState, window: Stretch
+    ) -> Sequence[LanguageGuess]:
+        """Return the language of each part of the window that has enough speech to tell."""
+        speech, parts = self.speech, list[Stretch]()
+        for voice in speech.voices(window):
+            if parts and speech.voiced_seconds(parts[-1]) < th.SWITCH_VOICE:
+                voice = Stretch(parts.pop().start, voice.end)
+            parts.append(voice)
+        parts = [part for part in parts if speech.voiced_seconds(part) >= th.SWITCH_VOICE]
+        if len(parts) < 2:
+            return []
+        seams = [(a.end + b.start) // 2 - request.origin for a, b in pairwise(parts)]
+        edges = [0, *(seam // ROW_SAMPLES for seam in seams), len(request.samples) // ROW_SAMPLES]
+        rows = [range(*pair) for pair in pairwise(np.searchsorted(state.audio.row_edges, edges))]
+        found = self.recognizer.languages_of_parts(state, request.options.languages, rows)
+        return [
+            LanguageGuess(part, *next(iter(probs.items())))
+            for part, probs in zip(parts, found, strict=False)
+        ]
 
 
 def loops_from(window: Stretch) -> int:
@@ -104,90 +148,15 @@ def loops_from(window: Stretch) -> int:
     return th.LONE_WORD_TOKENS + round(th.FAST_SPEECH * window.seconds)
 
 
-def _faults(options: Options, eot: int, heard: Recognition, text: Text) -> tuple[bool, bool]:
+def _faults(attempt: Attempt, options: Options, eot: int) -> tuple[bool, bool]:
     """Return whether the text is too repetitive, and whether it is too unlikely."""
+    assert attempt.scores is not None
     most, least = options.compression_ratio_threshold, options.logprob_threshold
-    said = sum(token < eot for token in heard.hypotheses[0].tokens)
-    if 0 < said <= th.LONE_WORD_TOKENS and text.ending == "finished" and not options.plain:
+    said = sum(token < eot for token in attempt.hypotheses[0].tokens)
+    if 0 < said <= th.LONE_WORD_TOKENS and attempt.ending == "finished" and not options.plain:
         least = None
     return (
-        most is not None and (text.compression_ratio > most or text.ending == "looped"),
-        least is not None and text.avg_logprob < least,
+        most is not None
+        and (attempt.scores.compression_ratio > most or attempt.ending == "looped"),
+        least is not None and attempt.avg_logprob < least,
     )
-
-
-def _read(recognizer: Recognizer, job: Job, heard: Recognition) -> Text:
-    """Return the best hypothesis as spans, with a loop at its end cut to one round."""
-    ids, options, own = recognizer.ids, job.request.options, heard.hypotheses[0].tokens
-    tokens = [*job.request.prefix, *own]
-    ending: Literal["finished", "looped", "capped"] = "finished"
-    if own and own[-1] != ids.eot and len(own) == options.max_new_tokens:
-        ending = "capped"
-    elif own and own[-1] != ids.eot and not options.plain and is_looping(tokens, ids.eot):
-        ending = "looped"
-        del tokens[max(len(job.request.prefix), length_without_loop(tokens, ids.eot)) :]
-    spans, is_open = split(tokens, ids, job.decoded.window, job.origin)
-    resume_at = spans[-2].time.end if is_open and len(spans) > 1 else None
-    said = (recognizer.tokenizer.decode(tokens[span.first : span.last]).strip() for span in spans)
-    # Over a sound, a model may write nothing but a full stop.
-    kept = (words and not (options.vad and is_punctuation(words)) for words in said)
-    spans = list(compress(spans, kept))
-    text = Text(spans, ending=ending, open_from=resume_at)
-    if not (scores := heard.scores):
-        return text
-    return replace(
-        text,
-        avg_logprob=scores.avg_logprob,
-        compression_ratio=scores.compression_ratio,
-        is_silence=not job.request.prefix and _is_silence(scores, options),
-    )
-
-
-def _is_silence(scores: Scores, options: Options) -> bool:
-    threshold, least = options.no_speech_threshold, options.logprob_threshold
-    confident = least is not None and scores.avg_logprob >= least
-    return threshold is not None and scores.no_speech_prob > threshold and not confident
-
-
-def _with_words(
-    recognizer: SplitRecognizer, job: Job, state: WindowState, heard: Recognition, text: Text
-) -> Text:
-    request, tokenizer = job.request, recognizer.tokenizer
-    tokens = [*request.prefix, *heard.hypotheses[0].tokens]
-    if text.ending == "looped":
-        del tokens[text.spans[-1].last + 1 :]
-    language = heard.language if request.options.task == "transcribe" else "en"
-    by_span = [
-        word_ranges(tokenizer, language, tokens, range(span.first, span.last), recognizer.ids.eot)
-        for span in text.spans
-    ]
-    spoken = [spoken_tokens(tokenizer, tokens, word) for words in by_span for word in words]
-    attention = recognizer.attention(request, state, tokens, job.origin)
-    times = iter(time_words(attention, spoken, job.speech, job.decoded.window))
-    spans = [
-        replace(span, words=[TimedWord(word.start, word.stop, next(times)) for word in words])
-        for span, words in zip(text.spans, by_span, strict=True)
-    ]
-    return replace(text, spans=spans)
-
-
-def _guess_languages(
-    recognizer: SplitRecognizer, job: Job, state: WindowState
-) -> Sequence[LanguageGuess]:
-    """Return the language of each part of the window that has enough speech to tell."""
-    parts: list[Stretch] = []
-    for voice in job.speech.voices(job.decoded.window):
-        if parts and job.speech.voiced_seconds(parts[-1]) < th.SWITCH_VOICE:
-            voice = Stretch(parts.pop().start, voice.end)
-        parts.append(voice)
-    parts = [part for part in parts if job.speech.voiced_seconds(part) >= th.SWITCH_VOICE]
-    if len(parts) < 2:
-        return []
-    seams = [(a.end + b.start) // 2 - job.origin for a, b in pairwise(parts)]
-    edges = [0, *(seam // ROW_SAMPLES for seam in seams), len(job.request.samples) // ROW_SAMPLES]
-    rows = [range(*pair) for pair in pairwise(np.searchsorted(state.audio.row_edges, edges))]
-    found = recognizer.languages_of_parts(state, job.request.options.languages, rows)
-    return [
-        LanguageGuess(part, *next(iter(probs.items())))
-        for part, probs in zip(parts, found, strict=False)
-    ]

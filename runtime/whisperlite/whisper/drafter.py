@@ -14,17 +14,20 @@ from ..engine.network import Network
 from .request import Request
 
 
+class Accounts(dict[type[Draft], DraftAccount]):
+    def __init__(self) -> None:
+        super().__init__({kind: DraftAccount() for kind in (TextDraft, AssistantDraft, SelfDraft)})
+
+
 class Drafter:
     """Prefers text that is already there, then an assistant, then the model itself.
 
     It keeps an account for each, and passes over one that does not pay.
     """
 
-    def __init__(self, network: Network, assistant: Assistant | None) -> None:
-        self.assistant = assistant
-        self._network = network
-        kinds: list[type[Draft]] = [TextDraft, AssistantDraft, SelfDraft]
-        self._accounts = {kind: DraftAccount() for kind in kinds}
+    def __init__(self, network: Network, assistant: Assistant | None, accounts: Accounts) -> None:
+        self._network, self._accounts = network, accounts
+        self._assistant = assistant and (assistant, assistant.load(network.threads))
 
     def earn(self, seconds: float) -> None:
         for account in self._accounts.values():
@@ -55,10 +58,10 @@ class Drafter:
         drafts: list[Draft] = []
         audio = search.state.audio
         adaptive = request.options.draft_length is None
-        if assistant := self.assistant:
+        if assistant := self._assistant:
             prompt, timestamps = search.prompt, request.timestamps
             drafts.append(
-                AssistantDraft(assistant, search.state, samples, prompt, timestamps, adaptive)
+                AssistantDraft(*assistant, search.state, samples, prompt, timestamps, adaptive)
             )
         if manifest.audio_bias == "per-token" and (rows := starting_rows(samples, audio)):
             stem = manifest.tokens.start(request.language or "en", request.options.task, True)

@@ -1,94 +1,91 @@
-"""What a recording or a stream carries from one window to the next."""
+"""What a window takes from the ones before it: the language and, if asked for, their text."""
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from .. import thresholds as th
-from ..options import Options
-from ..text.languages import script_prompt
-from ..text.times import format_span
-from .request import Recognition, Recognizer
-from .writing import Piece
+from ..pipeline.backend import Context, Detection
+from .request import Attempt
+from .spans import Span
 
-_MOST_PLACES = 8  # in one warning
+
+@dataclass(frozen=True)
+class Prompts:
+    """`pinned` tokens lead every window. `given` is the user's prompt.
+
+    If `most_text` is above 0, up to that many tokens of earlier text follow the prompt, and push
+    it out. Otherwise every window has the prompt alone.
+    """
+
+    pinned: Sequence[int] = ()
+    given: Sequence[int] = ()
+    most_text: int = 0
 
 
 class History:
-    """The language, the earlier text and the warnings.
+    """One window's view of the recording so far. It asks for `before` only when that matters.
 
-    `language` is the one being spoken, once it is given or decided. `first_language` is the first
-    that was decided, or until then the best guess, and `language_probs` go with it.
+    `detection` is the first language that this window decided, or else its last guess.
     """
 
-    def __init__(self, recognizer: Recognizer, options: Options, most_said: int | None) -> None:
-        self.language = self.first_language = options.language and str(options.language)
-        self.language_probs: dict[str, float] = {}
-        self.warnings: list[str] = []
-        most, self._most_said = recognizer.max_context, most_said or th.CONTEXT_TOKENS
-        self._conditions = options.condition_on_previous_text and recognizer.conditions
-        for note in recognizer.check(options):
-            self.warn(note)
-        encode = recognizer.tokenizer.encode
-        terms = encode(", ".join(filter(None, map(str.strip, options.hotwords))))
-        if len(terms) > most // 2:  # the other half is for earlier text
-            self.warn(f"the hotwords have {len(terms)} tokens; the first {most // 2} are used")
-        script = script_prompt(options.language) if options.task == "transcribe" else ""
-        if script and not (most and recognizer.conditions):
-            script = ""
-            self.warn("this model takes no prompt, so it chooses the Chinese characters itself")
-        self._pinned = terms[: most // 2] + encode(script)
-        self._said = self._prompt = encode(options.prompt or "")
-        if (count := len(self._said)) > (room := most - len(self._pinned)):
-            self.warn(f"the prompt has {count} tokens and was trimmed to its last {room}")
+    def __init__(self, prompts: Prompts, language: str | None, before: Callable[[], Context]):
+        self._prompts, self._before = prompts, before
+        self._decided = language
+        self.detection: Detection | None = None
+        self._is_detected = False
 
-    def context(self, most: int, follows: bool = True) -> list[int]:
-        """Return the hotwords and the latest text, in at most `most` tokens.
+    @property
+    def language(self) -> str | None:
+        """The one being spoken, once it is given or decided."""
+        return self._decided or self._before().language
 
-        Unless the window `follows` that text, the only text is a prompt that nothing has followed.
-        """
-        room, said = most - len(self._pinned), self._said if follows else self._prompt
-        return [*self._pinned, *said[-room:]] if room > 0 else self._pinned[: max(0, most)]
+    @cached_property
+    def _text(self) -> tuple[int, ...] | None:
+        return self._before().text if self._prompts.most_text else None
 
-    def warn(self, note: str) -> None:
-        self.warnings.append(note)
-        logging.getLogger("whisperlite").warning(note)
+    def context(self) -> Context:
+        return Context(self.language, self._text)
 
-    def warn_of_missed(self, name: str, missed: Sequence[tuple[float, float]]) -> None:
-        if missed:
-            places = [format_span(start, end) for start, end in missed[:_MOST_PLACES]]
-            more = f" and {len(missed) - _MOST_PLACES} more places" * (len(missed) > _MOST_PLACES)
-            self.warn(
-                f"{name} may have speech that gave no text, at {', '.join(places)}{more}; listen "
-                "there, or try a larger model"
-            )
+    def prompt(self, most: int, follows: bool = True) -> list[int]:
+        """Return at most `most` tokens. Earlier text is among them if the window `follows` it."""
+        pinned, text = self._prompts.pinned, self._text
+        said = self._prompts.given if text is None else text if follows else ()
+        room = most - len(pinned)
+        return [*pinned, *said[-room:]] if room > 0 else [*pinned[: max(0, most)]]
 
     def choose_language(self, probs: dict[str, float], voiced_seconds: float) -> str:
         """Return a window's language. It takes a clear sentence to leave the one being spoken."""
         likeliest, probability = next(iter(probs.items()))
         is_clear = probability >= th.SWITCH and voiced_seconds >= th.SWITCH_VOICE
-        return likeliest if is_clear or self.language is None else self.language
+        return likeliest if is_clear else self.language or likeliest
 
-    def note_language(self, heard: Recognition, voiced_seconds: float | None) -> None:
-        """Follow a window's language. A word or a sound is too little to decide it; None is not."""
-        if self.language is None:
-            self.first_language, self.language_probs = heard.language, heard.language_probs
-            is_sure = heard.language_probs.get(heard.language, 1) >= th.CONVINCED
-            if voiced_seconds is None or (is_sure and voiced_seconds >= th.SURE):
-                self.language = heard.language
-        elif heard.language != self.language:
-            self.language, self._said = heard.language, []
+    def note_language(self, attempt: Attempt, voiced_seconds: float | None) -> None:
+        """Follow a text's language. A word or a sound is too little to decide it; None is not."""
+        is_likely = attempt.language_probs.get(attempt.language, 1) >= th.CONVINCED
+        is_sure = voiced_seconds is None or (is_likely and voiced_seconds >= th.SURE)
+        if not self._is_detected:
+            self.detection = Detection(attempt.language, attempt.language_probs)
+            self._is_detected = is_sure
+        if is_sure:
+            if self._prompts.most_text and self.language not in (None, attempt.language):
+                self._text = ()
+            self._decided = attempt.language
 
-    def follow(self, pieces: Sequence[Piece]) -> None:
+    def follow(self, spans: Sequence[Span]) -> None:
         """Take a window's text as the context of the next."""
-        for piece in pieces:
-            scores = piece.heard.scores
-            if piece.heard.language == (self.language or piece.heard.language):
-                self.extend(piece.tokens, not scores or scores.temperature <= th.UNRELIABLE)
+        for span in spans if self._prompts.most_text else ():
+            scores = span.attempt.scores
+            if self.language in (None, span.attempt.language):
+                self.extend(span.tokens, not scores or scores.temperature <= th.UNRELIABLE)
 
     def extend(self, said: Sequence[int], reliable: bool = True) -> None:
-        if not (self._conditions and reliable):
-            self._said = self._prompt = []
+        if not (most := self._prompts.most_text):
+            return
+        if not reliable:
+            self._text = ()
         elif self.language:  # text in a wrong language would lead the next window into it
-            self._said, self._prompt = [*self._said, *said][-self._most_said :], []
+            earlier = self._prompts.given if self._text is None else self._text
+            self._text = (*earlier, *said)[-most:]

@@ -4,72 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from ..audio.features import N_SAMPLES, ROW_SAMPLES
-from ..decoding.assistant import Assistant
+from ..audio.features import ROW_SAMPLES
 from ..decoding.filters import Filters
 from ..decoding.scores import compression_ratio, logsumexp, make_hypothesis
 from ..decoding.search import Search, beam_search, sample
-from ..engine.cacheless import NO_ATTENTION
-from ..engine.lanes import Lanes
 from ..engine.network import Network
+from ..engine.pool import working_time
 from ..engine.state import Branch, Floats, WindowState
-from ..engine.turns import working_time
-from ..errors import OptionError
 from ..options import Options
 from ..results import Scores
-from ..text.languages import check_languages
 from .drafter import Drafter
 from .presence import SpeechCheck
-from .request import Recognition, Request
+from .request import Attempt, Request
+from .spans import ending_of
 from .word_times import Attention, focus
 
 
-class SplitRecognizer:
-    chooses_windows = False
+class Recognizer:
+    """One worker's copy of the graphs."""
 
-    def __init__(self, network: Network, assistant: Assistant | None = None) -> None:
-        self.network, self.manifest = network, network.manifest
-        self.lanes = Lanes(network, allowed=assistant is None)
-        self.ids = network.manifest.tokens
+    def __init__(self, network: Network, drafter: Drafter, speech_check: SpeechCheck) -> None:
+        self.network, self.drafter, self.speech_check = network, drafter, speech_check
+        self.manifest, self.ids = network.manifest, network.manifest.tokens
         self.tokenizer = network.tokenizer
         self.max_samples = network.encoder.max_samples
-        self.times_text = "timestamps" not in network.manifest.untrained
-        self.conditions = "context" not in network.manifest.untrained
-        # In a shorter window, the padding tells Whisper that the speech has ended.
-        self.seeks = self.times_text and self.max_samples == N_SAMPLES
-        self.aligns = network.manifest.kind != "cacheless"
-        self.speech_check = SpeechCheck(self.ids, self.tokenizer)
         self.max_context = network.manifest.dims.n_text_ctx // 2 - 1
-        self.drafter = Drafter(network, assistant)
-
-    def check(self, options: Options) -> list[str]:
-        check_languages(self.ids.languages, options.language, options.languages, options.task)
-        n_vocab = self.manifest.dims.n_vocab
-        if any(token >= n_vocab for token in options.suppress_tokens):
-            raise OptionError(
-                f"suppress_tokens names an id past the vocabulary's last, {n_vocab - 1}"
-            )
-        if options.word_timestamps and not self.aligns:
-            raise OptionError(NO_ATTENTION)
-        notes = []
-        if options.task == "translate" and "translate" in self.manifest.untrained:
-            notes.append("this model was not trained to translate, and may only transcribe")
-        if options.beam_size > 1 and (self.drafter.assistant or options.draft_text):
-            notes.append("a draft does not apply to beam search and is not used with it")
-        if options.beam_size > 1 and 0 not in options.temperatures:
-            notes.append("beam search applies at temperature 0 only, so tokens are sampled")
-        return notes
-
-    def recognize(self, request: Request) -> Recognition:
-        options = request.options
-        state = self.network.listen(request.samples, options.window == "fit", options.cancel)
-        probs = {} if request.language else self.language_probs(state, options.languages)
-        request = replace(request, language=request.language or next(iter(probs)))
-        return replace(self.decode(request, state, options.temperatures[0]), language_probs=probs)
 
     def language_probs(
         self, state: WindowState, allowed: Sequence[str], context: Sequence[int] = ()
@@ -105,7 +67,7 @@ class SplitRecognizer:
         temperature: float,
         earlier: Sequence[int] | None = None,
         loops_from: int | None = None,
-    ) -> Recognition:
+    ) -> Attempt:
         """Decode once. `earlier` holds the tokens of the attempt that this one retries.
 
         From `loops_from` tokens on, a text that repeats itself is stopped.
@@ -124,7 +86,7 @@ class SplitRecognizer:
             found = beam_search(search)[: options.n_best]
         else:
             rounds = self.drafter.rounds(request, search, earlier)
-            seed = (options.seed, request.index, round(temperature * 1000))
+            seed = (options.seed, request.origin, round(temperature * 1000))
             found = [sample(search, temperature, seed, rounds)]
         texts = [self.tokenizer.decode(step.token for step in steps).strip() for steps in found]
         hypotheses = tuple(map(make_hypothesis, found, texts, [options] * len(found)))
@@ -138,7 +100,12 @@ class SplitRecognizer:
             temperature=temperature,
         )
         request.tally.decoder_seconds += working_time() - began
-        return Recognition(request.language or "en", hypotheses, len(state.audio.bias), scores)
+        own = hypotheses[0].tokens
+        return Attempt(
+            request.language or "en", hypotheses, len(state.audio.bias), scores, request.prefix,
+            ending_of(request.prefix, own, ids.eot, options),
+            not request.prefix and _is_silence(scores, options),
+        )  # fmt: skip
 
     def room(self, request: Request) -> int:
         """Return how many tokens fit after the request's prompt and prefix."""
@@ -154,10 +121,8 @@ class SplitRecognizer:
         norms = np.array([logsumexp(row) for row in logits], np.float32)
         return logits[range(len(tokens)), tokens] - norms[:-1], logits[:, self.ids.eot] - norms
 
-    def attention(
-        self, request: Request, state: WindowState, tokens: Sequence[int], origin: int
-    ) -> Attention:
-        """Return where each of `tokens` looks in the audio, which starts at the sample `origin`.
+    def attention(self, request: Request, state: WindowState, tokens: Sequence[int]) -> Attention:
+        """Return where each of `tokens` looks in the audio.
 
         It costs no decoder call if they are the ones that were decoded last.
         """
@@ -166,7 +131,7 @@ class SplitRecognizer:
         rows = max(1, int(np.searchsorted(edges[1:], len(request.samples) // ROW_SAMPLES, "right")))
         # The attention that predicts a token is that of the position before it.
         scores = state.alignment(sequence, rows, first=len(sequence) - len(tokens))
-        return Attention(focus(scores), origin + edges[: rows + 1] * ROW_SAMPLES)
+        return Attention(focus(scores), request.origin + edges[: rows + 1] * ROW_SAMPLES)
 
     def _prompt(self, request: Request) -> tuple[list[int], list[int]]:
         """Return the earlier text, and the tokens from start-of-transcript on."""
@@ -175,3 +140,9 @@ class SplitRecognizer:
         return context, ids.start(
             request.language or "en", request.options.task, request.timestamps
         )
+
+
+def _is_silence(scores: Scores, options: Options) -> bool:
+    threshold, least = options.no_speech_threshold, options.logprob_threshold
+    confident = least is not None and scores.avg_logprob >= least
+    return threshold is not None and scores.no_speech_prob > threshold and not confident

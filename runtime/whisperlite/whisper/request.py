@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal
 
+from .. import thresholds as th
 from ..audio.samples import Samples
-from ..bundle import Manifest, SpecialTokens
 from ..decoding.drafts import Draft
 from ..decoding.rounds import Tally
 from ..options import Options
 from ..results import Hypothesis, Scores
-from ..text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
 class Request:
     """`context` is the text before the window; `prefix` is its own text that is already settled.
 
-    `carried` is what a model that chooses its own windows returned for the last one.
+    `origin` is the place of the first sample on the recording's clock.
     """
 
     samples: Samples
@@ -29,46 +28,39 @@ class Request:
     context: Sequence[int] = ()
     prefix: Sequence[int] = ()
     draft: Draft | None = None
-    index: int = 0
+    origin: int = 0
     tally: Tally = field(default_factory=Tally)
-    carried: object = None
-    is_last: bool = True  # whether the audio ends with these samples
 
 
 @dataclass(frozen=True)
-class Recognition:
-    """A window's hypotheses, best first.
+class Attempt:
+    """One decoding of a window: its hypotheses, best first, which continue `prefix`.
 
-    A model that chooses its own windows also says how many samples it has `used`, and what is to
-    be `carried` to the next window. Its tokens then hold only the text of those samples.
+    `is_silence` is Whisper's own verdict, from its no-speech and log-probability thresholds.
     """
 
     language: str
     hypotheses: tuple[Hypothesis, ...]
     audio_rows: int
     scores: Scores | None = None
+    prefix: Sequence[int] = ()
+    ending: Literal["finished", "looped", "capped"] = "finished"
+    is_silence: bool = False
     language_probs: dict[str, float] = field(default_factory=dict)
-    used: int | None = None
-    carried: object = None
-    missed: Sequence[tuple[int, int]] = ()  # samples of the window with speech that gave no text
 
+    @property
+    def tokens(self) -> tuple[int, ...]:
+        return (*self.prefix, *self.hypotheses[0].tokens)
 
-class Recognizer(Protocol):
-    """What the window loop needs to know of any model."""
+    @property
+    def avg_logprob(self) -> float:
+        return self.scores.avg_logprob if self.scores else 0.0
 
-    manifest: Manifest
-    ids: SpecialTokens
-    tokenizer: Tokenizer
-    max_samples: int
-    max_context: int
-    seeks: bool  # whether it can end a window at a timestamp, before speech that the window cuts
-    times_text: bool  # whether it was trained to write timestamps
-    conditions: bool  # whether it was trained to follow earlier text
-    aligns: bool  # whether it exposes the attention that times words
-    chooses_windows: bool  # whether it finds the speech itself, and says where to go on
+    @property
+    def is_repetitive(self) -> bool:
+        is_compressible = self.scores and self.scores.compression_ratio > th.MOST_COMPRESSION
+        return self.ending == "looped" or bool(is_compressible)
 
-    def check(self, options: Options) -> list[str]:
-        """Refuse options that this model cannot honour. Returns notes on those it ignores."""
-
-    def recognize(self, request: Request) -> Recognition:
-        """Decode the window once, with no retry."""
+    @property
+    def is_doubtful(self) -> bool:
+        return self.is_repetitive or self.avg_logprob < th.LEAST_LOGPROB

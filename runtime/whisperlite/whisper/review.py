@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from .. import thresholds as th
 from ..speech.speech_map import SpeechMap, Stretch, to_samples
 from .presence import Opinion
+from .request import Attempt
 from .spans import Span, cut_between_words
 
 
@@ -23,39 +24,16 @@ class LanguageGuess(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Text:
-    """What review needs to know of a window's text.
-
-    `is_silence` is Whisper's own verdict, from its no-speech and log-probability thresholds.
-    `open_from` is where its last whole segment ends, if the model left another one open.
-    """
-
-    spans: Sequence[Span]
-    avg_logprob: float = 0.0
-    compression_ratio: float = 1.0
-    ending: Literal["finished", "looped", "capped"] = "finished"
-    is_silence: bool = False
-    open_from: int | None = None
-
-    @property
-    def is_repetitive(self) -> bool:
-        return self.ending == "looped" or self.compression_ratio > th.MOST_COMPRESSION
-
-    @property
-    def is_doubtful(self) -> bool:
-        return self.is_repetitive or self.avg_logprob < th.LEAST_LOGPROB
-
-
-@dataclass(frozen=True)
-class Decoded:
-    """What is known of a window so far. Review may end the work before there is any `text`.
+class Findings:
+    """What is known of a window so far. `screen` may end the work before there is an `attempt`.
 
     `opinion` is there only where the model was asked whether it hears speech. Without `screens`,
     text is not refused for lack of a voice.
     """
 
     window: Stretch
-    text: Text | None = None
+    attempt: Attempt | None = None
+    spans: Sequence[Span] = ()
     opinion: Opinion | None = None
     languages: Sequence[LanguageGuess] = ()
     screens: bool = True
@@ -93,28 +71,42 @@ class Skip:
 Verdict = Accept | Split | Skip
 
 
-def review(decoded: Decoded, speech: SpeechMap) -> Verdict:
-    """Return what to do with the window. Before there is text, `Accept` means to decode it."""
-    window, text = decoded.window, decoded.text
-    evidence = _evidence(window, speech)
-    is_sound = _is_not_speech(decoded, evidence)
-    is_empty = text is not None and (text.is_silence or not text.spans)
-    if decoded.may_split and evidence >= _Evidence.SOME:
-        if not is_sound and (at := _change_of_language(decoded.languages, speech)):
-            return Split(at, "languages")
-        has_failed = is_empty or (text is not None and text.is_doubtful)
-        if has_failed and (at := _split_point(window, speech)):
+def screen(found: Findings, speech: SpeechMap) -> Split | Skip | None:
+    """Return what to do with a window instead of decoding it, or None to decode it."""
+    evidence = _evidence(found.window, speech)
+    if _is_not_speech(found, evidence):
+        return _skip("not speech", found, evidence, speech)
+    if found.may_split and evidence >= _Evidence.SOME:
+        at = _change_of_language(found.languages, speech)
+        return Split(at, "languages") if at else None
+    return None
+
+
+def review(found: Findings, speech: SpeechMap) -> Verdict:
+    """Return what to do with a window that was decoded, or that `screen` turned away."""
+    window, attempt, evidence = found.window, found.attempt, _evidence(found.window, speech)
+    if attempt is None:
+        return screen(found, speech) or _skip("no text", found, evidence, speech)
+    is_empty = attempt.is_silence or not found.spans
+    if found.may_split and evidence >= _Evidence.SOME:
+        if (is_empty or attempt.is_doubtful) and (at := _split_point(window, speech)):
             return Split(at, "failed text")
-        if text and text.ending == "looped" and window.seconds <= th.WORTH_SPLITTING:
+        if attempt.ending == "looped" and window.seconds <= th.WORTH_SPLITTING:
             return Accept(retry=[window])
-    if is_sound or is_empty:
-        is_surely_sound = decoded.opinion is not None and decoded.opinion.is_surely_sound
-        is_explained = evidence is _Evidence.NONE or (
-            evidence is _Evidence.SOME and is_surely_sound
-        )
-        missed = [] if is_explained else voices_to_report(speech, window)
-        return Skip("not speech" if is_sound else "no text", missed)
-    return _cover(decoded, text, speech) if text else Accept()
+    if _is_not_speech(found, evidence):
+        return _skip("not speech", found, evidence, speech)
+    return _skip("no text", found, evidence, speech) if is_empty else _cover(found, speech)
+
+
+def _skip(
+    reason: Literal["not speech", "no text"],
+    found: Findings,
+    evidence: _Evidence,
+    speech: SpeechMap,
+) -> Skip:
+    is_surely_sound = found.opinion is not None and found.opinion.is_surely_sound
+    is_explained = evidence is _Evidence.NONE or (evidence is _Evidence.SOME and is_surely_sound)
+    return Skip(reason, [] if is_explained else voices_to_report(speech, found.window))
 
 
 def voices_to_report(speech: SpeechMap, within: Stretch) -> list[Stretch]:
@@ -143,19 +135,19 @@ def _evidence(window: Stretch, speech: SpeechMap) -> _Evidence:
     return _Evidence.NONE if is_music else _Evidence.SOME
 
 
-def _is_not_speech(decoded: Decoded, evidence: _Evidence) -> bool:
+def _is_not_speech(found: Findings, evidence: _Evidence) -> bool:
     """The less the detector hears, the more is asked of the model."""
-    opinion, text = decoded.opinion, decoded.text
-    if not (opinion and decoded.screens):
+    opinion, attempt = found.opinion, found.attempt
+    if not (opinion and found.screens):
         return False
-    is_doubtful = bool(text and text.is_doubtful)
+    is_doubtful = bool(attempt and attempt.is_doubtful)
     if evidence is _Evidence.CLEAR:
         return opinion.is_surely_sound and is_doubtful
     if evidence is _Evidence.NONE:
         return opinion.describes or is_doubtful
     if opinion.describes:
         return opinion.is_surely_sound or is_doubtful or not opinion.knows_the_language
-    return bool(text and text.is_repetitive)
+    return bool(attempt and attempt.is_repetitive)
 
 
 def _change_of_language(guesses: Sequence[LanguageGuess], speech: SpeechMap) -> int | None:
@@ -174,16 +166,16 @@ def _split_point(window: Stretch, speech: SpeechMap) -> int | None:
     return speech.best_cut(Stretch(voices[0].end, voices[-1].start))
 
 
-def _cover(decoded: Decoded, text: Text, speech: SpeechMap) -> Accept:
+def _cover(found: Findings, speech: SpeechMap) -> Accept:
     """Keep the text that lies on a voice, and find the voices that have no text."""
-    window, spans = decoded.window, list(text.spans)
+    window, spans = found.window, list(found.spans)
     unvoiced: list[Stretch] = []
-    if decoded.screens and speech.voices(window):
+    if found.screens and speech.voices(window):
         reaches = [span.spoken.widened(th.MARGIN).within(window) for span in spans]
         is_voiced = [speech.voice_probability(reach) >= th.POSSIBLE for reach in reaches]
         unvoiced = [reach for reach, voiced in zip(reaches, is_voiced, strict=True) if not voiced]
         spans = [span for span, voiced in zip(spans, is_voiced, strict=True) if voiced]
-    if text.ending == "capped":
+    if found.attempt and found.attempt.ending == "capped":
         return Accept(spans)
     retry, missed = [], []
     for gap in window.without(time for span in spans for time in span.times):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..audio.features import ROW_SAMPLES
 from ..audio.samples import SAMPLE_RATE
@@ -13,26 +13,8 @@ from ..options import Options
 from ..results import Segment, Word
 from ..speech.speech_map import Stretch
 from ..text.tokenizer import Tokenizer
-from .request import Recognition
 from .spans import Span
 from .word_times import spoken_tokens
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A span of `prefix` and the best hypothesis after it."""
-
-    heard: Recognition
-    span: Span
-    prefix: Sequence[int] = ()
-
-    @property
-    def all_tokens(self) -> tuple[int, ...]:
-        return (*self.prefix, *self.heard.hypotheses[0].tokens)
-
-    @property
-    def tokens(self) -> tuple[int, ...]:
-        return self.all_tokens[self.span.first : self.span.last]
 
 
 def seconds(sample: int) -> float:
@@ -41,70 +23,67 @@ def seconds(sample: int) -> float:
 
 
 def write_segments(
-    pieces: Sequence[Piece], window: Stretch, tokenizer: Tokenizer, options: Options
+    spans: Sequence[Span], window: Stretch, tokenizer: Tokenizer, options: Options
 ) -> list[Segment]:
-    """Return a segment for each piece, less any text in its prefix, which is already written."""
-    pieces = [new for piece in pieces if (new := _after_prefix(piece))]
-    pieces = _in_order(_lasting(pieces, window), window)
-    return [_segment(piece, tokenizer, options.word_timestamps) for piece in pieces]
+    """Return a segment for each span, less any text in its prefix, which is already written."""
+    spans = [new for span in spans if (new := _after_prefix(span))]
+    spans = _in_order(_lasting(spans, window), window)
+    return [_segment(span, tokenizer, options.word_timestamps) for span in spans]
 
 
-def _after_prefix(piece: Piece) -> Piece | None:
-    span, settled = piece.span, len(piece.prefix)
+def _after_prefix(span: Span) -> Span | None:
+    settled = len(span.attempt.prefix)
     if span.first >= settled:
-        return piece
+        return span
     words = [w._replace(first=max(w.first, settled)) for w in span.words if w.last > settled]
     if not words:
         return None
     time = Stretch(words[0].time.start, max(span.time.end, words[-1].time.end))
-    return replace(piece, span=Span(settled, span.last, time, words))
+    return replace(span, first=settled, time=time, words=words)
 
 
-def _segment(piece: Piece, tokenizer: Tokenizer, with_words: bool) -> Segment:
-    span, heard, tokens = piece.span, piece.heard, piece.all_tokens
-    logprobs = (*[0.0] * len(piece.prefix), *heard.hypotheses[0].token_logprobs)
+def _segment(span: Span, tokenizer: Tokenizer, with_words: bool) -> Segment:
+    attempt, tokens = span.attempt, span.attempt.tokens
+    logprobs = (*[0.0] * len(attempt.prefix), *attempt.hypotheses[0].token_logprobs)
     words = []
     for first, last, time in span.words if with_words else ():
         spoken = spoken_tokens(tokenizer, tokens, range(first, last))
         probability = statistics.fmean(math.exp(logprobs[index]) for index in spoken)
         text = tokenizer.decode(tokens[first:last])
         words.append(Word(seconds(time.start), seconds(time.end), text, probability))
-    time = span.spoken if words else span.time
-    scores = heard.scores and replace(heard.scores, token_logprobs=logprobs[span.first : span.last])
-    text = tokenizer.decode(piece.tokens).strip()
+    time, own = span.spoken if words else span.time, logprobs[span.first : span.last]
+    scores = attempt.scores and replace(attempt.scores, token_logprobs=own)
+    text = tokenizer.decode(span.tokens).strip()
     return Segment(
-        seconds(time.start), seconds(time.end), text, piece.tokens, tuple(words), scores,
-        heard.language,
+        seconds(time.start), seconds(time.end), text, span.tokens, tuple(words), scores,
+        attempt.language,
     )  # fmt: skip
 
 
-def _lasting(pieces: Sequence[Piece], window: Stretch) -> list[Piece]:
+def _lasting(spans: Sequence[Span], window: Stretch) -> list[Span]:
     """A span of no length takes the time of its words, or else joins its neighbour."""
-    joined: list[Piece] = []
-    for piece in pieces:
-        span = piece.span
+    joined: list[Span] = []
+    for span in spans:
         if span.time.length < ROW_SAMPLES:
             span = replace(span, time=span.spoken)
-        last = joined[-1].span if joined and joined[-1].heard is piece.heard else None
+        last = joined[-1] if joined and joined[-1].attempt is span.attempt else None
         if last and min(last.time.length, span.time.length) < ROW_SAMPLES:
-            joined.pop()
-            time = Stretch(last.time.start, span.time.end)
-            span = Span(last.first, span.last, time, [*last.words, *span.words])
-        joined.append(replace(piece, span=span))
-    if len(joined) == 1 and joined[0].span.time.length < ROW_SAMPLES:
-        return [replace(joined[0], span=replace(joined[0].span, time=window))]
+            time = Stretch(joined.pop().time.start, span.time.end)
+            span = replace(span, first=last.first, time=time, words=[*last.words, *span.words])
+        joined.append(span)
+    if len(joined) == 1 and joined[0].time.length < ROW_SAMPLES:
+        return [replace(joined[0], time=window)]
     return joined
 
 
-def _in_order(pieces: Sequence[Piece], window: Stretch) -> list[Piece]:
-    """Where two pieces overlap, they meet between their words."""
-    result: list[Piece] = []
-    for piece in pieces:
-        time = piece.span.time.within(window)
-        if result and (last := result[-1].span).time.end > time.start:
-            seam = max(last.spoken.end, min(last.time.end, piece.span.spoken.start))
-            before = Stretch(min(last.time.start, last.spoken.start), seam)
-            result[-1] = replace(result[-1], span=replace(last, time=before))
-            time = Stretch(seam, max(time.end, piece.span.spoken.end, seam)).within(window)
-        result.append(replace(piece, span=replace(piece.span, time=time)))
+def _in_order(spans: Sequence[Span], window: Stretch) -> list[Span]:
+    """Where two spans overlap, they meet between their words."""
+    result: list[Span] = []
+    for span in spans:
+        time = span.time.within(window)
+        if result and (last := result[-1]).time.end > time.start:
+            seam = max(last.spoken.end, min(last.time.end, span.spoken.start))
+            result[-1] = replace(last, time=Stretch(min(last.time.start, last.spoken.start), seam))
+            time = Stretch(seam, max(time.end, span.spoken.end, seam)).within(window)
+        result.append(replace(span, time=time))
     return result

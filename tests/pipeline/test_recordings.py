@@ -1,5 +1,4 @@
 import io
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +11,6 @@ from speech_maps import between
 from support import (
     LIGHTS,
     RATE,
-    TRAIN,
     WEATHER,
     WEATHER_TEXT,
     fault,
@@ -24,16 +22,20 @@ from support import (
 )
 from whisperlite import Hypothesis, read_audio
 from whisperlite.evaluation.clips import load_clips
-from whisperlite.whisper.request import Recognition
+from whisperlite.whisper.request import Attempt
 from whisperlite.whisper.spans import split
-from whisperlite.whisper.writing import Piece, write_segments
+from whisperlite.whisper.writing import write_segments
+
+
+def attempt_of(tokens):
+    return Attempt("en", (Hypothesis("", tuple(tokens)),), 0)
 
 
 def test_segments_end_at_their_closing_timestamps(ids):
     def spans(*items, seconds=30.0):
         window = [ids.timestamp_begin + round(i * 50) if isinstance(i, float) else i for i in items]
-        found, is_open = split([*window, ids.eot], ids, between(10, 10 + seconds), 10 * RATE)
-        return [(span.first, span.last, *span.time.times) for span in found], is_open
+        found = split(attempt_of([*window, ids.eot]), ids, between(10, 10 + seconds), 10 * RATE)
+        return [(span.first, span.last, *span.time.times) for span in found], found[-1].is_open
 
     assert spans(0.0, 7, 2.0, 3.0, 8, 5.0) == ([(0, 3, 10, 12), (3, 6, 13, 15)], False)
     assert spans(0.0, 7, 2.0, 3.0, 8) == ([(0, 3, 10, 12), (3, 5, 13, 40)], True)
@@ -44,9 +46,8 @@ def test_segments_end_at_their_closing_timestamps(ids):
 @given(st.lists(st.integers(0, 9) | st.integers(50364, 51864)), st.floats(0.02, 30))
 def test_any_tokens_give_ordered_segments_that_last_and_drop_no_token(network, ids, said, seconds):
     window = between(0, seconds)
-    heard = Recognition("en", (Hypothesis("", tuple(said)),), 0)
-    pieces = [Piece(heard, span) for span in split(said, ids, window, 0)[0]]
-    segments = write_segments(pieces, window, network.tokenizer, whisperlite.Options())
+    spans = split(attempt_of(said), ids, window, 0)
+    segments = write_segments(spans, window, network.tokenizer, whisperlite.Options())
     times = [0, *(time for s in segments for time in (s.start, s.end)), seconds + 1e-3]
     assert times == sorted(times)
     assert all(segment.start < segment.end for segment in segments)
@@ -62,7 +63,7 @@ def joined(base):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"timestamps": False}, {"condition_on_previous_text": False}]
+    "options", [{}, {"timestamps": False}, {"condition_on_previous_text": True}]
 )
 def test_nothing_is_lost_or_repeated_at_a_boundary(base, joined, options):
     audio, truth, apart = joined
@@ -166,24 +167,6 @@ def test_plain_decodes_every_30_s_and_goes_on_from_the_last_whole_segment(model)
     assert second.start in (30, *(segment.end for segment in result.segments))
     assert result.segments[-1].end > 35
     assert model.transcribe(silence(1), plain=True, temperature=0).windows  # nothing is skipped
-
-
-def test_the_text_does_not_depend_on_the_threads(bundle):
-    one, two = (whisperlite.load(bundle(), threads) for threads in (1, 2))
-    expected = one.transcribe(talk(3))
-    assert two.transcribe(talk(3)) == expected
-    assert not two._recognizer.lanes._halves  # one recording does not pay for more copies
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(two.transcribe, [talk(3)] * 2)) == [expected] * 2
-    assert two._recognizer.lanes._halves
-
-
-@pytest.mark.slow
-def test_one_model_serves_several_threads(model):
-    inputs = [WEATHER, TRAIN, LIGHTS, talk(3)] * 2
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(model.transcribe, inputs))
-    assert results == [model.transcribe(audio) for audio in inputs[:4]] * 2
 
 
 def test_a_short_static_window_transcribes_longer_audio_whole(bundle, model):

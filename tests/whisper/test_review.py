@@ -1,10 +1,14 @@
 """Review's decisions, from tables. A text is given as the times of its words."""
 
+from typing import NamedTuple
+
 import pytest
 
 from speech_maps import between, speech_map, whole
+from whisperlite import Scores
 from whisperlite.whisper.presence import Opinion
-from whisperlite.whisper.review import Accept, Decoded, LanguageGuess, Skip, Split, Text, review
+from whisperlite.whisper.request import Attempt
+from whisperlite.whisper.review import Accept, Findings, LanguageGuess, Skip, Split, review, screen
 from whisperlite.whisper.spans import Span
 from whisperlite.whisper.word_times import TimedWord
 
@@ -14,17 +18,27 @@ A_SOUND = Opinion(odds=1000, knows_the_language=True)
 MUSIC = "m" * 12 + "v" + "m" * 12
 
 
-def text(*segments, **scores):
+class Text(NamedTuple):
+    attempt: Attempt
+    spans: list[Span]
+
+
+def text(*segments, avg_logprob=0.0, compression_ratio=1.0, **ending):
+    attempt = Attempt("en", (), 0, Scores((), avg_logprob, 0.0, compression_ratio, 0.0), **ending)
     spans, count = [], 0
     for times in segments:
         words = [TimedWord(count + i, count + i + 1, between(*t)) for i, t in enumerate(times)]
-        spans.append(Span(count, count + len(words), between(times[0][0], times[-1][1]), words))
+        spans.append(
+            Span(attempt, count, count + len(words), between(times[0][0], times[-1][1]), words)
+        )
         count += len(words)
-    return Text(spans, **scores)
+    return Text(attempt, spans)
 
 
 def verdict(picture, text=None, **known):
-    return review(Decoded(whole(picture), text, **known), speech_map(picture))
+    if text is None:
+        return screen(Findings(whole(picture), **known), speech_map(picture))
+    return review(Findings(whole(picture), *text, **known), speech_map(picture))
 
 
 def seconds(stretches):
@@ -81,7 +95,7 @@ def test_speech_lost_with_no_pause_beside_it_is_reported_and_not_cut_out():
 
 def test_a_sound_is_skipped_before_it_has_text():
     assert verdict("mmmm", opinion=A_SOUND) == Skip("not speech", [])
-    assert verdict("mmmm", opinion=SPEECH) == Accept()
+    assert verdict("mmmm", opinion=SPEECH) is None
 
 
 @pytest.mark.parametrize(
@@ -129,7 +143,7 @@ def test_a_long_window_whose_text_fails_is_split_in_its_longest_pause(failed):
 def test_only_a_voice_that_is_worth_listening_to_is_reported():
     speech = speech_map("....VV")
     speech.voice[10:14] = 0.9  # an eighth of a second
-    found = review(Decoded(between(0, 3), text()), speech)
+    found = review(Findings(between(0, 3), *text()), speech)
     assert seconds(found.missed) == pytest.approx([2, 3], abs=0.05)
 
 
