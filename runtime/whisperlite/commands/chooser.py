@@ -201,7 +201,7 @@ class _Chooser:
         fits = len(reminder) + len(tokens) <= recognizer.manifest.dims.n_text_ctx
         check = NearMiss(state, Filters(ids, False, self.options.suppress_tokens), self.vocabulary)
         return best.weight * check.odds(
-            tokens, [*context, *start], reminder if fits and recognizer.conditions else None
+            tokens, [*context, *start], reminder if fits and recognizer.takes_context else None
         )
 
     def _search_templates(self, state: WindowState, grammar: Grammar) -> list[_Candidate]:
