@@ -12,7 +12,7 @@ from whisperlite.text.languages import language_code, script_prompt
 from whisperlite_export.graph import flatbuffer
 from whisperlite_export.graph.ir import Graph
 from whisperlite_export.graph.values import Value, joined
-from whisperlite_export.one_file import pieces
+from whisperlite_export.one_file import pieces, timing
 from whisperlite_export.one_file.detector import Activity, Detector
 from whisperlite_export.one_file.history import EARLIER_TOKENS, History
 from whisperlite_export.one_file.locales import SCRIPTS, read_locale
@@ -93,6 +93,30 @@ def test_the_state_keeps_the_latest_tokens(evaluate, ids, said, added):
     )  # fmt: skip
     expected = [*earlier[:said], *new[:added]][-EARLIER_TOKENS:]
     assert state[: 2 + len(expected)].tolist() == [50259, len(expected), *expected]
+
+
+@pytest.mark.parametrize(
+    ("heard", "voice", "times"),
+    [
+        ([10.2, 10.6, 11, 14], (10, 15), (9.8, 15)),  # music before the words and after them
+        ([0, 10.6, 11, 14], (10, 15), (9.8, 15)),  # the first token attends to the music
+        ([0.6, 1, 10, 19.5], (0.4, 19.7), (0, 20)),  # Whisper's own times are near enough
+        ([2, 6, 11, 14], (0, 0), (0, 20)),  # song, in which the detector hears no voice
+        ([-1, -1, -1, -1], (10, 15), (0, 20)),  # every token attends to the padding
+    ],
+)
+def test_where_a_segment_of_20_s_is_trimmed(evaluate, ids, heard, voice, times):
+    rows = np.arange(1500) / 50
+    tokens = evaluate(
+        lambda **given: timing.trimmed(ids, **given),
+        tokens=np.array(
+            [ids.timestamp_begin, 1, 2, 3, 4, ids.timestamp_begin + 1000, ids.eot], "i"
+        ),
+        heard=(np.array([0, *heard, 0, 0]) * 50).astype("i"),
+        voice=(voice[0] <= rows) & (rows < voice[1]),
+    )
+    assert (tokens[[0, 5]] - ids.timestamp_begin) / 50 == pytest.approx(times, abs=0.1)
+    assert tokens[1:5].tolist() == [1, 2, 3, 4]
 
 
 @pytest.fixture

@@ -74,6 +74,20 @@ def test_music_gives_no_text_and_no_language(bundle):
     assert text(result["language"]) == ""
 
 
+def test_the_first_segment_starts_after_a_music_intro(on_base):
+    first = stream(on_base, read_audio(fault("music-intro.flac")))[0]
+    assert first.text.startswith(" And so my fellow")
+    assert first.start == pytest.approx(10.2, abs=0.5)
+
+
+def test_a_window_of_unbroken_speech_is_split_between_sentences(on_base):
+    """Whisper gives one pair of timestamps to the 24 s from "We fly" on."""
+    said = stream(on_base, read_audio(speech("speakers/sales-call.opus"))[50 * RATE : 100 * RATE])
+    assert max(segment.end - segment.start for segment in said) <= 12
+    (asks,) = (segment for segment in said if "the impact" in segment.text)
+    assert asks.start < 32.8 < asks.end
+
+
 def test_the_detectors_licence_is_in_the_file(bundle):
     notice = read_metadata(next(bundle(**AUDIO).glob("*.tflite")))["silero_vad_licence"]
     assert b"Silero Team" in notice

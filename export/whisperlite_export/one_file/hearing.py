@@ -21,6 +21,7 @@ from .history import History, Prompts
 from .pieces import ROWS, Map, Survey, to_rows
 from .prompting import CONVINCED, Decoded, Prompter, Request
 from .review import Review, Span, generated, review
+from .timing import Timing
 from .window import SKIP, Windows, window_layers
 
 _CUT_SEARCH = to_rows(8.0)  # speech that fills a window is cut this near its end
@@ -77,6 +78,7 @@ class Hearing:
         self._manifest, self._ids = layers.manifest, layers.manifest.tokens
         self._prompts = Prompts(layers, hotwords)
         self._front = AudioFront(layers.manifest.dims.n_mels)
+        self._time = Timing(layers)
         layers = window_layers(layers)
         self._windows = Windows(layers, self._front, Prompter(layers))
         self._core: Graph | None = None
@@ -136,6 +138,7 @@ class Hearing:
             g, self._windows.transcribe(g, given, tensors(request._asdict()))
         )
         found = review(ids, decoded, sound, span, request.timed, request.timed & ~job.uncut)
+        found = self._time(found, window, job.timed)
 
         # A failed piece is tried again without earlier text, and then in halves. One with skipped
         # speech is tried again up to its longest pause.

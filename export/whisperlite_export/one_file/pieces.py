@@ -35,7 +35,7 @@ _ATTACHED = to_rows(2.0)  # a shorter sound before or after the speech stays in 
 _LATEST_ONSET = to_rows(1.6)  # the detector may take this long to hear a voice after a sound
 _SMALLEST_WINDOW = POOLING.least_rows  # a piece that is shorter costs the encoder as much
 _HALF_PAUSE = to_rows(0.14)  # half of the shortest gap between phrases, rather than words
-_BREATH = to_rows(0.2)  # on each side of a cut inside speech
+BREATH = to_rows(0.2)  # on each side of a cut inside speech
 _HELD = to_rows(0.2)
 _STEADY = 0.5  # noise stays within 6 dB of its level, and speech does not
 
@@ -111,7 +111,7 @@ def map_window(activity: Activity, rows: Value, live: Value) -> Map:
         voice=voice,
         begins=begins,
         closes=(ends & heard_out).padded(MARGIN, 0, False)[ROWS],
-        quietness=0.0 - (probability + relative).sliding_sum(-_BREATH, _BREATH),
+        quietness=0.0 - (probability + relative).sliding_sum(-BREATH, BREATH),
         loudest=around.max(),
     )
 

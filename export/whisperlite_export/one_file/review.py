@@ -40,10 +40,12 @@ class Review(NamedTuple):
 
     They account for the audio up to row `resume`. `words` of them are text. `not_speech` says
     that they were invented for a sound, and `looped` and `sparse` that decoding failed. `skipped`
-    says that the model passed over speech.
+    says that the model passed over speech. `heard` has the row at which each token was heard, or
+    -1 for the padding.
     """
 
     tokens: Value
+    heard: Value
     length: Value
     words: Value
     resume: Value
@@ -63,6 +65,9 @@ def review(
     times = is_time.where(tokens - ids.timestamp_begin, 0)
     closes = is_time & ~is_time.delayed()
 
+    rows = decoded.places[np.minimum(places + prompt_length(ids) - 1, places[-1])] + span.origin
+    rows = ((rows >= span.start) & (rows < span.end)).where(rows, -1)
+
     lost = _first_uncovered(heard.voice, times, is_time & ~closes, closes)
     cut = resumes & (lost < span.end)
     count = (closes & (~cut | (times <= lost))).end()
@@ -78,6 +83,7 @@ def review(
     is_label = ~heard.is_clear & (words * _LABELLED < heard.sound.count())
     return Review(
         tokens=tokens,
+        heard=rows,
         length=count,
         words=words,
         resume=resume,

@@ -29,7 +29,10 @@ def attended_row(
     else:  # XNNPACK repacks a right operand on every call
         scores = g.transpose(g.matmul(keys, chosen, transpose_b=True), 0, 2, 1)
     weights = g.softmax(g.add(scores, bias) if bias else scores)
-    return g.argmax(g.reshape(g.sum(weights, 0), 1, -1))
+    total = g.reshape(g.sum(weights, 0), 1, -1)
+    if bias:  # a row of pooled padding, which stands for many, can outweigh the word's own
+        total = g.sub(total, g.mul(g.cumsum(bias), float(chosen.shape[0])))
+    return g.argmax(total)
 
 
 def _of_heads(g: Graph, layers: Layers, by_layer: Sequence[Tensor]) -> Tensor:
