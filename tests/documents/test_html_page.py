@@ -73,3 +73,19 @@ def test_a_click_on_a_word_plays_from_there_in_chromium(tmp_path, sound):
     assert (seen["text"], seen["marked"], seen["errors"]) == (f"0:00 {SEGMENT.text}", [MARKUP], [])
     files = {url for url in seen["requests"] if not url.startswith(("data:", "blob:"))}
     assert files <= {page.as_uri(), *[beside.as_uri()] * (sound == "beside")}
+
+
+@pytest.mark.slow
+def test_the_keyboard_plays_a_word_and_the_page_lights_and_follows_the_speech(tmp_path):
+    if not (ROOT / "web" / "node_modules").exists():
+        pytest.skip("needs `npm ci` in web/, and Chromium")
+    words = tuple(Word(n / 7, (n + 1) / 7, f" {n}{'w' * 20}", 1) for n in range(32))
+    segment = Segment(0, words[-1].end, "".join(word.text for word in words).strip(), (), words)
+    text = render(replace(TRANSCRIPT, segments=(segment,)), "html", audio=WEATHER)
+    (page := tmp_path / "a.html").write_text(text, "utf-8")
+    command = ["node", Path(__file__).with_name("following.mjs"), page]
+    seen = json.loads(subprocess.check_output(command))
+    assert seen["focused"] == words[1].text.strip()
+    assert seen["wrong"] < 0.05 * seen["frames"]
+    assert seen["hidden"] == 0
+    assert seen["scrolled"] > 400

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import av
@@ -49,6 +50,8 @@ def write_recordings(folder):
     write_audio(folder / "lights.wav", lights)
     write_audio(folder / "long.wav", talk(12))
     write_audio(folder / "silence.wav", silence(3))
+    shutil.copy(fault("damaged.mp3"), folder)
+    write_audio(folder / "chinese.wav", read_audio(fault("silence-then-chinese.flac")))
     minute = np.concatenate([weather, silence(60)])[: 60 * RATE]
     (folder / "two-hours.mp3").write_bytes(120 * mp3_frames(folder / "minute.mp3", minute))
 

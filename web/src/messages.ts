@@ -16,7 +16,7 @@ export type Command =
 export type Report =
   | { kind: "started" }
   | { kind: "downloading"; bytes: number; total: number }
-  | { kind: "ready"; threads: number; warnings: string[] }
+  | { kind: "ready"; threads: number; takesLocales: boolean; warnings: string[] }
   /** `duration` is the length of a file in seconds. */
   | { kind: "part"; job: number; part: Part; duration?: number }
   /** `problem` says why some or all of a file could not be read. */

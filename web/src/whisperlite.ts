@@ -7,7 +7,8 @@ export const SAMPLE_RATE = 16_000;
 const WINDOW = 30 * SAMPLE_RATE;
 
 export interface Options {
-  /** A code such as "de". Without it, the model detects the language. */
+  /** A code such as "de", or a locale: "zh-CN" and "zh-TW" choose the script. Without it, the
+   * model detects the language. */
   language?: string;
   translate?: boolean;
   /** Gives text at each pause, for dictation. Otherwise the model waits for full windows. */
@@ -89,6 +90,13 @@ export async function* transcribe(
 /** Whether the model has `serving_stream`. An older one cannot find pauses or ignore music. */
 export function canStream(model: CompiledModel): boolean {
   return "serving_stream" in model.signatures;
+}
+
+/** Whether the model knows a locale. One that does not detects the language instead. */
+export async function takesLocales(model: CompiledModel): Promise<boolean> {
+  if (!canStream(model)) return false;
+  const step = streamSteps(model, { language: "zh-TW" });
+  return (await step(new Float32Array(), true)).language === "zh";
 }
 
 export function concatenate(blocks: Float32Array[]): Float32Array {
@@ -197,7 +205,9 @@ function scalar(value: number | boolean = 0): Tensor {
 
 function languageCode(language = ""): Tensor {
   const code = new Int32Array(4);
-  code.set(new TextEncoder().encode(language));
+  const letters = new TextEncoder().encode(language);
+  // Every model takes a letter in each integer. A locale needs each byte.
+  (letters.length > code.length ? new Uint8Array(code.buffer) : code).set(letters.subarray(0, 16));
   return new Tensor(code, [1, 4]);
 }
 

@@ -73,6 +73,27 @@ test("no edit loses a character in the subtitles", () => {
   }
 });
 
+test("a long segment is cut into cues of two lines, which share its time", () => {
+  const said =
+    " Margaret, said Mr. Hale as he came back from showing Mr. Thornton and Dr. Lee out." +
+    " I could not help watching your face with some anxiety when he made his confession of" +
+    " having been a shop boy.";
+  for (const [text, most] of [
+    [said, 42],
+    ["这个项目在2021年8月开始，到十二月结束。".repeat(5), 24],
+  ]) {
+    const blocks = subtitles([{ start: 1, end: 21, text }], "srt")
+      .trim()
+      .split("\n\n");
+    const cues = blocks.map((block) => block.split("\n").slice(2));
+    assert.ok(cues.every((lines) => lines.length <= 2));
+    assert.ok(cues.flat().every((line) => line.length <= most && !/^[，。年]|[MD]r\.$/.test(line)));
+    assert.equal(cues.flat().join("").replaceAll(" ", ""), text.replaceAll(" ", ""));
+    assert.match(blocks[0], /00:00:01,000 -->/);
+    assert.match(blocks.at(-1), /--> 00:00:21,000/);
+  }
+});
+
 test("no text breaks a subtitle format", () => {
   const segments = [...timed(" "), { start: 3599.9996, end: 3661.5, text: " <i>&\n\n1 --> {\\a}" }];
   assert.equal(

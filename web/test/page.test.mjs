@@ -1,7 +1,10 @@
 // The page as a visitor uses it. tests/web/test_page.py prepares the model and audio, then runs this.
 
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readFile } from "node:fs/promises";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { after, before, beforeEach, test } from "node:test";
 import { build, give, host, launch, PATIENCE_MS, reach, texts } from "./browser.mjs";
@@ -84,6 +87,17 @@ async function playFirstWords() {
   await page.waitForTimeout(3000);
 }
 
+async function tabWithoutModel() {
+  const other = await context.newPage();
+  await other.addInitScript(() => {
+    window.Worker = class {
+      terminate() {}
+    };
+  });
+  await other.goto(site.url);
+  return other;
+}
+
 async function saved(selector) {
   const [file] = await Promise.all([page.waitForEvent("download"), page.click(selector)]);
   return [file.suggestedFilename(), await readFile(await file.path(), "utf8")];
@@ -164,11 +178,7 @@ test("edits are saved as text and subtitles, stay text, and last until Clear", a
 
 test("two tabs share their texts, and a full storage is reported", async () => {
   await give(page, LIGHTS);
-  const other = await context.newPage();
-  await other.addInitScript(() => {
-    window.Worker = class {}; // this tab needs no model
-  });
-  await other.goto(site.url);
+  const other = await tabWithoutModel();
   await other.fill(".text", "Edited elsewhere.");
   await hear(/Edited elsewhere/);
 
@@ -185,6 +195,98 @@ test("two tabs share their texts, and a full storage is reported", async () => {
   assert.match(await other.textContent("#text-message"), /storage is full/);
   await other.evaluate(() => localStorage.clear());
   await other.close();
+});
+
+const isInView = (selector) =>
+  page
+    .locator(selector)
+    .last()
+    .evaluate((element) => {
+      const { left, right, top, bottom } = element.getBoundingClientRect();
+      const corners = [
+        [left + 4, top + 4],
+        [right - 4, bottom - 4],
+      ];
+      return corners.every(([x, y]) => element.contains(document.elementFromPoint(x, y)));
+    });
+
+test("on a small phone each new text shows, and each removal can be undone", async () => {
+  await page.setViewportSize({ width: 360, height: 640 });
+  for (const words of ["First.", "Second.", "Third."]) {
+    await give(page, LIGHTS);
+    assert.ok(await isInView(".text"));
+    await page.locator(".text").last().fill(words);
+    await saved("article:last-child .srt");
+  }
+  await page.locator(".remove").nth(1).click();
+  assert.deepEqual(await texts(page), ["First.", "Third."]);
+  await page.click("#clear");
+  assert.ok(await isInView("#undo"));
+  await give(page, LIGHTS);
+  await page.click("#clear");
+  for (let i = 0; i < 3; i++) await page.click("#undo");
+  assert.deepEqual((await texts(page)).slice(0, 3), ["First.", "Second.", "Third."]);
+  assert.equal((await texts(page)).length, 4);
+  await page.setViewportSize({ width: 360, height: 740 });
+});
+
+test("Undo in another tab does not cut a finished dictation short", async () => {
+  const other = await tabWithoutModel();
+  await startRecording();
+  await other.locator(".text").waitFor();
+  await other.$eval("#clear", (clear) => clear.click());
+  await hear(/kitchen/i);
+  await page.click("#record");
+  await reach(page, "idle");
+  await other.locator(".text", { hasText: /kitchen/i }).waitFor();
+  await other.$eval("#undo", (undo) => undo.click());
+  assert.match((await texts(other)).join(), /weather.*kitchen/i);
+  await other.close();
+});
+
+test("a file that is damaged in the middle says so, until that note is dismissed", async () => {
+  await give(page, join(SCRATCH, "damaged.mp3"));
+  await says(".gaps", /^Partial: some audio is missing\. .*damaged/);
+  assert.equal((await saved(".srt"))[0], "damaged.partial.srt");
+  await page.click(".dismiss");
+  assert.doesNotMatch((await saved("#save"))[1], /Partial/);
+  assert.equal((await saved(".srt"))[0], "damaged.srt");
+});
+
+test("Chinese comes in the script that was chosen", async () => {
+  for (const locale of ["zh-CN", "zh-TW"]) {
+    await page.selectOption("#language", locale);
+    await give(page, join(SCRATCH, "chinese.wav"));
+  }
+  await page.selectOption("#language", "");
+  const [simplified, traditional] = await texts(page);
+  assert.match(simplified, /现/);
+  assert.match(traditional, /現/);
+});
+
+test("all of a long dictation is captured on a busy machine", async () => {
+  await page.evaluate(() => {
+    const post = Worker.prototype.postMessage;
+    Worker.prototype.postMessage = function (command) {
+      if (command.kind === "dictation") window.capture = { rate: command.rate, seconds: 0 };
+      if (command.kind !== "audio") return post.call(this, command);
+      capture.seconds += command.samples.length / capture.rate;
+      capture.lag = performance.now() / 1000 - capture.seconds;
+    };
+    window.restore = () => (Worker.prototype.postMessage = post);
+  });
+  await startRecording();
+  await page.waitForTimeout(31_000);
+  const before = await page.evaluate(() => capture.lag);
+  const spin = "for (const end = Date.now() + 8000; Date.now() < end; );";
+  const load = () => once(spawn("node", ["-e", spin]), "exit");
+  await Promise.all(Array.from({ length: 3 * availableParallelism() }, load));
+  await page.waitForTimeout(1000);
+  const lost = (await page.evaluate(() => capture.lag)) - before;
+  await page.evaluate(() => restore());
+  await page.click("#record");
+  await reach(page, "idle");
+  assert.ok(lost < 0.4, `${lost} s were lost`);
 });
 
 test("Cancel is ready at once, even offline, and marks the text as partial", async () => {

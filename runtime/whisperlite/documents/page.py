@@ -32,7 +32,8 @@ _PAGE = """\
 <body>
 <header lang="en">
 <h1>{title}</h1>
-<p>Click a word to play from there, and press Escape to pause. Doubtful words are highlighted.</p>
+<p>To play from a word, click it, or reach it with Tab and the arrow keys and press Enter.
+Escape pauses. Doubtful words are highlighted.</p>
 {warnings}</header>
 <main>
 {paragraphs}</main>

@@ -22,6 +22,8 @@ export interface Entry {
   seconds: number;
   /** Why the text stops early. It is set from the start, in case the page is closed. */
   partial?: string;
+  /** What was lost of the audio, which may be anywhere in it. */
+  damage?: string;
 }
 
 export function newEntry(file: string | undefined, translated: boolean): Entry {
@@ -43,10 +45,11 @@ export function extend(entry: Entry, part: Part): string {
 }
 
 /** Sentences that say what an entry's text lacks. */
-export function gaps({ partial, seconds, missed }: Entry): string[] {
+export function gaps({ partial, damage, seconds, missed }: Entry): string[] {
   const spans = missed.map(({ start, end }) => `${clock(start)} to ${clock(end)}`);
   return [
     ...(partial ? [`Partial: only the first ${clock(seconds)}. ${partial}`] : []),
+    ...(damage ? [`Partial: some audio is missing. ${damage}`] : []),
     ...(spans.length ? [`A voice gave no text from ${spans.join(", ")}.`] : []),
   ];
 }

@@ -39,6 +39,11 @@ export async function record(listener: Listener, signal: AbortSignal): Promise<v
     const capture = new AudioWorkletNode(context, "capture", mono);
     capture.port.onmessage = ({ data }) => signal.aborted || listener.samples(data);
     context.createMediaStreamSource(stream).connect(capture).connect(context.destination);
+    // After 30 s of silent output, Chromium drives the context by a timer, which drops input
+    // whenever it is late. This level is far below hearing, but is not silence.
+    const level = new ConstantSourceNode(context, { offset: 1e-6 });
+    level.connect(context.destination);
+    level.start();
     listener.opened(context.sampleRate);
     watch(track, context, lose);
   } catch (error) {

@@ -100,6 +100,7 @@ function receive(report: Report) {
     }
     case "ready": {
       dispatch("loaded");
+      if (!report.takesLocales) settings.dropLocales();
       const threads = report.threads > 1 ? `${report.threads} threads` : "one thread";
       say(modelMessage, [`Ready, on ${threads}.`, ...report.warnings].join(" "));
       break;
@@ -113,13 +114,13 @@ function receive(report: Report) {
       }
       break;
     case "finished":
-      if (report.job === job?.number && dispatch("finished")) endJob(report.problem);
+      if (report.job === job?.number && dispatch("finished")) endJob({ damage: report.problem });
       break;
     case "failed":
       if (phase === "asking") say(recordMessage, "");
       if (!dispatch("failed")) break;
       say(modelMessage, report.reason, true);
-      endJob("The model stopped.");
+      endJob({ partial: "The model stopped." });
   }
 }
 
@@ -129,17 +130,19 @@ function beginJob(message: HTMLElement, file?: File) {
   return { job: job.number, options };
 }
 
-/** Closes the running job, and says how it went. `partial` is why it did not reach the end. */
-function endJob(partial?: string, isError = true) {
+/** Closes the running job, and says how it went. */
+function endJob({ partial, damage }: Pick<Entry, "partial" | "damage">, isError = true) {
   if (!job) return;
   const { entry, message, lost } = job;
   job = undefined;
-  transcript.close(entry, partial);
+  Object.assign(entry, { partial, damage });
+  transcript.close(entry);
+  const problem = partial ?? damage;
   let result = `Transcribed ${clock(entry.seconds)} of audio.`;
   if (!entry.segments.length)
     result = entry.missed.length ? "No words were made out." : "No speech was heard.";
-  const news = [entry.file && `${entry.file}:`, lost, partial ?? result];
-  say(message, news.filter(Boolean).join(" "), isError && Boolean(lost ?? partial));
+  const news = [entry.file && `${entry.file}:`, lost, problem ?? result];
+  say(message, news.filter(Boolean).join(" "), isError && Boolean(lost ?? problem));
 }
 
 function transcribeFile(file: File) {
@@ -194,7 +197,7 @@ onPress(retry, () => dispatch("retry") && load());
 onPress(cancel, () => {
   if (!dispatch("cancel")) return;
   recognizer.send({ kind: "cancel" });
-  endJob("It was cancelled.", false);
+  endJob({ partial: "It was cancelled." }, false);
 });
 fileInput.onchange = () => {
   const file = fileInput.files?.[0];

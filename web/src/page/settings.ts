@@ -4,6 +4,7 @@ import { element, languageName } from "./dom";
 import * as storage from "./storage";
 
 const KEY = "settings";
+const SCRIPTS = { "zh-CN": "Chinese, simplified", "zh-TW": "Chinese, traditional" };
 
 export class Settings {
   private language = element<HTMLSelectElement>("language");
@@ -11,18 +12,28 @@ export class Settings {
 
   constructor() {
     const choices = LANGUAGES.map((code) => new Option(languageName(code), code));
+    if (LANGUAGES.includes("zh")) {
+      choices.push(...Object.entries(SCRIPTS).map(([locale, name]) => new Option(name, locale)));
+    }
     this.language.append(...choices.sort((a, b) => a.text.localeCompare(b.text)));
     element("settings").hidden = !choices.length;
     element("settings").onchange = () => storage.write(KEY, this.options);
 
     const [stored] = storage.readAll<Settings["options"]>(KEY);
     if (!stored || !choices.length) return;
-    if (LANGUAGES.includes(stored.language)) this.language.value = stored.language;
+    if (choices.some(({ value }) => value === stored.language))
+      this.language.value = stored.language;
     this.translate.checked = stored.translate;
   }
 
   get options() {
     return { language: this.language.value, translate: this.translate.checked };
+  }
+
+  /** For a model that cannot be asked for a script. */
+  dropLocales() {
+    if (this.language.value in SCRIPTS) this.language.value = "zh";
+    for (const option of [...this.language.options]) if (option.value in SCRIPTS) option.remove();
   }
 
   /** A running job keeps the options that it started with. */

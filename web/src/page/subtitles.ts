@@ -2,6 +2,7 @@
 
 import { diffArrays } from "diff";
 import type { Segment } from "../whisperlite";
+import { cuesOf } from "./wrapping";
 
 export type SubtitleFormat = "srt" | "vtt";
 
@@ -59,12 +60,9 @@ export function subtitles(segments: Segment[], format: SubtitleFormat): string {
   const [point, quote] = format === "vtt" ? [".", quoteVtt] : [",", quoteSrt];
   const time = (seconds: number) =>
     new Date(Math.round(seconds * 1000)).toISOString().slice(11, 23).replace(".", point);
-  const cues = segments
-    .filter(({ text }) => text.trim())
-    .map(({ start, end, text }, i) => {
-      const lines = text.trim().replace(/\s*\n\s*/g, "\n"); // an empty line would end the cue
-      return `${i + 1}\n${time(start)} --> ${time(end)}\n${quote(lines)}\n\n`;
-    });
+  const block = ({ start, end, text }: Segment, i: number) =>
+    `${i + 1}\n${time(start)} --> ${time(end)}\n${quote(text)}\n\n`;
+  const cues = segments.flatMap(cuesOf).map(block);
   return (format === "vtt" ? "WEBVTT\n\n" : "") + cues.join("");
 }
 

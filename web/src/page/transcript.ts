@@ -1,4 +1,4 @@
-// Shows the entries, and lets the visitor edit, copy, save and clear them.
+// Shows the entries, and lets the visitor edit, copy, save and remove them.
 
 import type { Part } from "../whisperlite";
 import { download, element, languageName, onPress, say, setAvailable, setShown } from "./dom";
@@ -23,6 +23,7 @@ class EntryView {
   constructor(
     readonly entry: Entry,
     edited: () => void,
+    removed: () => void,
   ) {
     this.editor.textContent = entry.text;
     this.editor.oninput = () => {
@@ -30,10 +31,17 @@ class EntryView {
       entry.text = this.editor.innerText;
       edited();
     };
+    onPress(this.find(".remove"), removed);
+    onPress(this.find(".dismiss"), () => {
+      Object.assign(entry, { partial: undefined, damage: undefined, missed: [] });
+      this.find(".remove").focus();
+      this.describe(false);
+      edited();
+    });
     for (const format of ["srt", "vtt"] as const) {
       onPress(this.find(`.${format}`), () => {
         const stem = entry.file?.replace(/\.[^.]*$/, "") || "dictation";
-        const name = `${stem}${entry.partial ? ".partial" : ""}.${format}`;
+        const name = `${stem}${entry.partial || entry.damage ? ".partial" : ""}.${format}`;
         download(name, subtitles(retime(entry.segments, entry.text), format));
       });
     }
@@ -51,7 +59,10 @@ class EntryView {
     const details = [languages, entry.translated && "translated to English", made];
     say(this.find("h3"), title);
     say(this.find(".details"), details.filter(Boolean).join(" · "));
-    say(this.find(".gaps"), gaps(isRunning ? { ...entry, partial: "" } : entry).join(" "));
+    const lacks = gaps(isRunning ? { ...entry, partial: "" } : entry);
+    say(this.find(".gaps"), lacks.join(" "));
+    this.find(".dismiss").hidden = isRunning || !lacks.length;
+    this.find(".remove").hidden = isRunning;
     this.find(".subtitles").hidden = !entry.segments.length;
     this.editor.lang = entry.translated ? "en" : (entry.languages[0] ?? "");
     this.editor.ariaLabel = `Text of ${title}`;
@@ -65,12 +76,13 @@ class EntryView {
 export class Transcript {
   private views = new Map<string, EntryView>();
   private unstored = new Set<string>();
-  private cleared: Entry[] = [];
+  /** What each Clear or Remove took away, oldest first. */
+  private removals: { label: string; entries: Entry[] }[] = [];
   private mayClear = true;
 
   constructor() {
     for (const entry of storedEntries()) this.show(entry);
-    list.scrollTop = list.scrollHeight;
+    this.showEnd();
     this.render();
     onOtherTab((id, entry) => {
       this.remove(id);
@@ -80,7 +92,7 @@ export class Transcript {
     onPress(copy, () => this.copy());
     onPress(save, () => this.hasText() && download("transcript.txt", `${this.plainText()}\n`));
     onPress(undo, () => {
-      for (const entry of this.cleared.splice(0)) this.keep(this.show(entry).entry);
+      for (const entry of this.removals.pop()?.entries ?? []) this.keep(this.show(entry).entry);
       this.tell("The text is back.");
     });
   }
@@ -99,10 +111,9 @@ export class Transcript {
     this.keep(entry);
   }
 
-  /** Ends a job's entry. `partial` says why its text stops early, if it does. */
-  close(entry: Entry, partial?: string) {
-    entry.partial = partial;
-    if (!this.views.has(entry.id)) return;
+  /** Ends a job's entry. */
+  close(entry: Entry) {
+    if (!entry.segments.length && !entry.missed.length) return;
     this.follow(false, () => this.viewOf(entry, "").describe(false));
     this.keep(entry);
   }
@@ -113,21 +124,38 @@ export class Transcript {
   }
 
   clear() {
-    if (!this.hasText()) return;
-    this.cleared = this.entries();
-    for (const entry of this.cleared) {
+    if (this.hasText()) this.discard("Undo clear", this.entries());
+  }
+
+  private discard(label: string, entries: Entry[]) {
+    this.removals.push({ label, entries });
+    for (const entry of entries) {
       this.remove(entry.id);
       forget(entry);
     }
-    this.tell("The text was cleared.");
+    this.tell("Removed.");
   }
 
   /** Makes a change, and keeps the end in view unless the visitor is reading or editing above it. */
   private follow(isNewEntry: boolean, change: () => void) {
-    const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < NEAR_END;
+    const atEnd = this.end() - list.scrollTop < NEAR_END;
     change();
-    const isEditing = list.contains(document.activeElement);
-    if ((isNewEntry || atEnd) && !isEditing) list.scrollTop = list.scrollHeight;
+    const isEditing = document.activeElement?.matches(".text");
+    if ((isNewEntry || atEnd) && !isEditing) this.showEnd();
+  }
+
+  private showEnd() {
+    list.scrollTop = this.end();
+  }
+
+  /** The scroll position that shows the last text: from its start if it fits, or else its end. */
+  private end(): number {
+    const bottom = list.scrollHeight - list.clientHeight;
+    const last = list.lastElementChild as HTMLElement | null;
+    const text = last?.querySelector<HTMLElement>(".text");
+    if (!last || !text) return bottom;
+    const fits = text.offsetTop + text.offsetHeight - last.offsetTop <= list.clientHeight;
+    return fits ? Math.min(last.offsetTop, bottom) : bottom;
   }
 
   /** The view of a running job's entry, with `added` appended. Another tab may have edited or
@@ -144,7 +172,19 @@ export class Transcript {
   }
 
   private show(entry: Entry): EntryView {
-    const view = new EntryView(entry, () => this.keep(entry));
+    const view = new EntryView(
+      entry,
+      () => this.keep(entry),
+      () => {
+        this.discard("Undo", [entry]);
+        undo.focus();
+      },
+    );
+    // An entry that is back, as from a dictation in another tab, is newer than the removed copy.
+    for (const removal of this.removals) {
+      removal.entries = removal.entries.filter(({ id }) => id !== entry.id);
+    }
+    this.removals = this.removals.filter(({ entries }) => entries.length);
     view.describe(false);
     const later = this.entries().find(({ id }) => id > entry.id);
     list.insertBefore(view.root, (later && this.views.get(later.id)?.root) ?? null);
@@ -172,7 +212,8 @@ export class Transcript {
   private render() {
     for (const button of [copy, save]) setAvailable(button, this.views.size > 0);
     setAvailable(clear, this.mayClear && this.views.size > 0);
-    setShown(undo, this.cleared.length > 0, clear);
+    setShown(undo, this.removals.length > 0, clear);
+    undo.textContent = this.removals.at(-1)?.label ?? "";
   }
 
   private entries(): Entry[] {

@@ -68,7 +68,8 @@ export class SoundFile {
     } catch (error) {
       console.warn(error);
       if (error instanceof Unreadable) this.problem = error.message;
-      else if (this.seconds) this.problem = `The file is damaged at ${clock(this.seconds)}.`;
+      else if (this.seconds)
+        this.problem = `The file is damaged at ${clock(this.seconds)}, where the text ends.`;
       else this.problem = "The file is damaged or cannot be opened. Copy it again.";
     } finally {
       this.input.dispose();

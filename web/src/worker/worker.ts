@@ -1,7 +1,7 @@
 // Decodes audio and runs the model, so that the page's own thread stays free.
 
 import type { Command, Report } from "../messages";
-import { canStream, concatenate, type Options, transcribe } from "../whisperlite";
+import { canStream, concatenate, type Options, takesLocales, transcribe } from "../whisperlite";
 import { Assets, DownloadError } from "./assets";
 import { load } from "./load";
 import { type Block, resample } from "./samples";
@@ -44,16 +44,15 @@ let previousJobs = Promise.resolve();
 report({ kind: "started" });
 const assets = new Assets((bytes, total) => report({ kind: "downloading", bytes, total }));
 const loading = load(assets);
-loading.then(
-  ({ model, threads }) => {
+loading
+  .then(async ({ model, threads }) => {
     const warnings = [...assets.warnings];
     if (!canStream(model)) {
       warnings.push("This older model gives dictated text every 30 seconds, and when you stop.");
     }
-    report({ kind: "ready", threads, warnings });
-  },
-  (error) => fail(error, "The model could not be started"),
-);
+    report({ kind: "ready", threads, takesLocales: await takesLocales(model), warnings });
+  })
+  .catch((error) => fail(error, "The model could not be started"));
 
 /** Reports a failure in the visitor's words. Emscripten's own text goes to the console. */
 function fail(error: unknown, what: string) {
