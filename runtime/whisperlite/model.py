@@ -14,6 +14,7 @@ from .audio.reader import Audio
 from .audio.samples import SAMPLE_RATE
 from .commands import Sentences
 from .commands.chooser import THRESHOLD, choose
+from .documents.script import Script
 from .errors import OptionError
 from .live.stream import Stream
 from .options import Options, effective, options_from
@@ -94,10 +95,11 @@ class Model:
             return (SeparateChannels(backend, audio, checked) for audio in recordings)
         return iter(Batch(backend, recordings, checked))
 
-    def align(self, audio: Audio, text: str, **options: object) -> Transcript:
+    def align(self, audio: Audio, text: str | Script, **options: object) -> Transcript:
         """Time the words of `text`, in their own spelling. The keywords are those of `Options`.
 
-        A word that is not spoken has no length and a probability of 0, and a warning names it.
+        `text` is what a file for `whisperlite align` holds. A word that is not spoken has no length
+        and a probability of 0, and a warning names its line.
         """
         return align(self._split("align a text"), audio, text, options_from(options))
 

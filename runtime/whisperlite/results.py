@@ -34,7 +34,7 @@ class Segment:
 
     `tokens` include timestamps. `scores` is None for one-file models, which give none. `language`
     is the one that is spoken in it. `speaker` is a name or a number from "1", if voices or channels
-    are told apart.
+    are told apart. `channel` is the one that it was heard on, if channels are kept apart.
     """
 
     start: float
@@ -45,6 +45,7 @@ class Segment:
     scores: Scores | None = None
     language: str | None = None
     speaker: str | None = None
+    channel: int | None = None
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,36 @@ def test_unspoken_text_is_reported_and_does_not_move_its_neighbours(model):
     result = model.align(audio, f"{WEATHER_TEXT}\n{UNSPOKEN}\n{LIGHTS_TEXT}")
     first, unspoken, last = result.segments
     assert {(word.end - word.start, word.probability) for word in unspoken.words} == {(0, 0)}
-    assert "Seven purple" in result.warnings[0]
+    (warning,) = result.warnings
+    assert warning.startswith('line 2 was not heard in the array: "Seven purple')
     starts = [word.start for word in (*first.words, *last.words)]
     assert starts == pytest.approx([word.start for word in words_of(clean)], abs=0.1)
+
+
+def test_unspoken_text_does_not_take_the_time_of_other_speech(model, recording):
+    result = model.align(recording[0], f"{WEATHER_TEXT}\n{UNSPOKEN}\n{'x' * 9000}\n{LIGHTS_TEXT}")
+    assert [segment.end > segment.start for segment in result.segments] == [1, 0, 0, 1]
+    (warning,) = result.warnings
+    assert warning.startswith("lines 2 to 3 were not heard")
+
+
+def test_a_warning_quotes_little_of_a_long_word(model):
+    (warning,) = model.align(WEATHER, f"{WEATHER_TEXT} {'x' * 9000}").warnings
+    assert '"xxx' in warning
+    assert len(warning) < 200
+
+
+def test_no_segment_spans_speech_that_is_not_its_own(model, recording):
+    audio, last_start = recording
+    text = "With a light wind from the north, turn off the lights in the kitchen."
+    first, second = model.align(audio, text).segments
+    assert first.text == "With a light wind from the north,"
+    assert second.start == pytest.approx(last_start, abs=0.4)
+
+    result = model.align(audio, f"1\n00:00:00,000 --> 00:00:01,000\n{text}\n")
+    (cue,) = result.segments
+    assert (cue.text, cue.end - cue.start < 3) == (text, True)
+    assert result.warnings[0].startswith("cue 1 has words that were not heard")
 
 
 def test_a_text_is_followed_across_windows(model, recording):

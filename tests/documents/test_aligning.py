@@ -78,14 +78,16 @@ def test_each_speakers_lines_are_timed_on_their_own_channel(bundle):
     second = read_audio(WEATHER)
     first = np.r_[silence(2), read_audio(LIGHTS), silence(9)][: len(second)]
     write_audio("call.wav", np.stack([first, second], axis=1), layout="stereo")
-    Path("call.txt").write_text(f"Speaker 1: {LIGHTS_TEXT}\nSpeaker 2: {WEATHER_TEXT}\n")
+    Path("call.txt").write_text(f"Speaker 2: {LIGHTS_TEXT}\nAnn: {WEATHER_TEXT}\n")
     flags = "--model", bundle(), "--channels", "separate", "--format", "json"
     segments = json.loads(run("align", "call.wav", "call.txt", *flags)[1])["segments"]
-    assert [(s["speaker"], s["text"]) for s in segments] == [
-        ("2", WEATHER_TEXT),
-        ("1", LIGHTS_TEXT),
+    assert [(s["speaker"], s["channel"], s["text"]) for s in segments] == [
+        ("Ann", 2, WEATHER_TEXT),
+        ("2", 1, LIGHTS_TEXT),
     ]
     assert [s["start"] for s in segments] == pytest.approx([0, 2], abs=0.5)
+    Path("call.txt").write_text(LIGHTS_TEXT)
+    assert "names no speakers" in run("align", "call.wav", "call.txt", *flags)[2]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,7 @@ def test_each_speakers_lines_are_timed_on_their_own_channel(bundle):
         (["a.srt", "a.mp3"], "the recording first"),
         (["a.mp3", "absent.txt"], "cannot read absent.txt"),
         (["a.mp3", "a.docx"], "give plain text"),
-        (["a.mp3", "a.srt", "--channels", "separate"], "Speaker 1"),
+        (["a.mp3", "/dev/null"], "holds no text"),
     ],
 )
 def test_a_mistake_gets_one_line_before_the_model_is_loaded(arguments, cause):

@@ -1,149 +1,182 @@
-"""Timing a whole text, a window at a time."""
+"""Timing a whole text: transcribe freely, match the two, and hear again where they differ."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
-from functools import partial
-from itertools import groupby
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from .. import thresholds as th
-from ..audio.reader import Audio, Reader
-from ..engine.cacheless import NO_ATTENTION
+from ..audio.reader import Reader
+from ..audio.sources import Audio, name_of, rereadable
+from ..documents.cue_files import Passage
+from ..documents.script import Script, read_script
 from ..errors import DataError, OptionError
 from ..options import Options
-from ..pipeline.backend import Context, Detection
-from ..pipeline.planner import Planner
-from ..results import Transcript, Word
-from ..speech.prepare import prepare
-from ..speech.timeline import Excerpt
-from ..text.sentences import join_texts
-from ..text.times import format_time
-from ..whisper.backend import WhisperBackend
-from ..whisper.recognizer import Recognizer
-from ..whisper.request import Attempt, Request
-from ..whisper.writing import seconds
-from .matching import Matcher
-from .text import GivenWord, as_segments, given_words
-from .window import Placed, WindowAligner
-
-_MOST_QUOTES, _QUOTED_WORDS = 8, 6  # in one warning
+from ..pipeline.channels import combined
+from ..pipeline.recording import Recording
+from ..results import Segment, Transcript, Word
+from ..text.tokenizer import Tokenizer
+from ..whisper.request import Recognizer
+from .cue_times import expected_times, shifts
+from .forcing import Forcer
+from .matching import match
+from .segments import Alignment, Part, doubts
+from .slots import Span, lay_out
+from .text import GivenWord, given_words, key_of, spoken_asides, with_speakers
+from .timing import language_at, time_slots
 
 
-def align(recognizer: WhisperBackend, audio: Audio, text: str, options: Options) -> Transcript:
-    if not recognizer.times_words:
-        raise OptionError(NO_ATTENTION)
-    if options.task == "translate" or options.plain or options.channels == "separate":
-        raise OptionError("align takes no translation, plain or separate channels; leave that out")
-    options = replace(options, task="transcribe", beam_size=1, n_best=1, max_new_tokens=None)
-    return _Aligner(recognizer, Reader.from_options(audio, options), text, options).transcript()
+def align(recognizer: Recognizer, audio: Audio, text: str | Script, options: Options) -> Transcript:
+    forcer, script = Forcer(recognizer), _checked(text)
+    if options.task == "translate" or options.plain:
+        raise OptionError("align takes no translation or plain; leave that out")
+    with rereadable(audio) as reopen:
+        channels = list(_channels(recognizer, forcer, reopen, options))
+        passages = _named(script, channels, forcer.tokenizer)
+        found = [
+            (part, channel)
+            for channel, own in _assigned(passages, channels)
+            for part in channel.align(replace(script, passages=own), reopen())
+        ]
+    found.sort(key=lambda pair: pair[0].passage.number)
+    parts, name = [part for part, _ in found], name_of(audio)
+    _refuse_wrong_text(parts, sum(len(channel.words) for channel in channels), name)
+    notes = list(doubts(parts, "cue" if script.has_cues else "line", name))
+    for note in notes:
+        logging.getLogger("whisperlite").warning(note)
+    segments = [channel.segment(part, script.has_cues) for part, channel in found]
+    if not script.has_cues:
+        segments.sort(key=lambda segment: segment.start)
+    if options.on_segment:
+        for segment in segments:
+            options.on_segment(segment)
+    whole = combined([channel.free for channel in channels], segments)
+    warnings = (*whole.warnings, *notes)
+    return replace(whole, windows=(), missed=(), warnings=warnings, selection=options.selection)
 
 
-class _Aligner:
-    def __init__(
-        self, recognizer: WhisperBackend, reader: Reader, text: str, options: Options
-    ) -> None:
-        self._recognizer, self._reader, self._options = recognizer, reader, options
-        self._given = given_words(text, recognizer.tokenizer)
-        self._matcher = Matcher([word.key for word in self._given])
-        conditioned = replace(options, condition_on_previous_text=True)
-        self._history = recognizer.transcriber(conditioned, th.ALIGN_CONTEXT_TOKENS).history(
-            Context
+def _refuse_wrong_text(parts: Sequence[Part], words_said: int, name: str) -> None:
+    """Either side may hold much that the other lacks, so the shorter one is the measure."""
+    heard, given = sum(part.heard for part in parts), sum(len(part.words) for part in parts)
+    if heard <= th.ALIGN_LEAST_AGREEMENT * min(given, words_said):
+        raise DataError(
+            f"the text is not what is said in {name}: {heard} of its {given} words were heard; "
+            "check that the two belong together, and the language"
         )
-        self._warnings: list[str] = []
-        self._placed: dict[int, Placed] = {}
-        self._languages: list[str | None] = [None] * len(self._given)
-        self._next = self._words_heard = 0
 
-    def transcript(self) -> Transcript:
-        history, reader, backend = self._history, self._reader, self._recognizer
-        with closing(iter(reader)) as blocks:
-            planner = Planner(blocks, reader.first, backend.max_samples, self._options)
-            while ahead := planner.ahead():
-                if (audio := planner.plan(ahead)) and self._next < len(self._given):
-                    backend.run(partial(self._place, audio=audio), self._options)
-        self._refuse_wrong_text()
-        words = self._words()
-        self._warn_of_unspoken(words)
-        for note in filter(None, [*reader.notes, reader.damage]):
-            self._warn(note)
-        segments = tuple(as_segments(self._given, words, self._languages))
-        if on_segment := self._options.on_segment:
-            for segment in segments:
-                on_segment(segment)
-        found = history.detection or Detection("en")
-        return Transcript(
-            join_texts(s.text for s in segments), found.language, found.probs,
-            round(reader.seconds, 6), segments, (), not reader.damage, tuple(self._warnings),
+
+def _checked(text: str | Script) -> Script:
+    if isinstance(text, str) and not re.search("[\ud800-\udfff]", text):
+        text = read_script(text, "the text")
+    if not isinstance(text, Script):
+        raise OptionError("the text to align is not a string of Unicode text; read its file first")
+    if not any(key_of(passage.text) for passage in text.passages):
+        raise OptionError("the text to align has no words; give what is said in the recording")
+    return text
+
+
+def _channels(
+    recognizer: Recognizer, forcer: Forcer, reopen: Callable[[], Audio], options: Options
+) -> Iterator[_Channel]:
+    """Transcribe each channel that is kept apart, or else what `options` select."""
+    numbers: Sequence[int | None] = [None]
+    if options.channels == "separate":
+        probe = Reader(reopen(), options.sample_rate, options.audio_track)
+        probe.head(1)
+        numbers = range(1, probe.channel_count + 1)
+    for index, number in enumerate(numbers):
+        own = replace(
+            options, task="transcribe", word_timestamps=True, on_segment=None, speakers=None,
+            channels=number or options.channels,
+        )  # fmt: skip
+        first, second = (_stage(own, n, 2 * len(numbers)) for n in (index, len(numbers) + index))
+        yield _Channel(Recording(recognizer, reopen(), first).transcript(), number, second, forcer)
+
+
+def _stage(options: Options, index: int, count: int) -> Options:
+    """Return the options for one of `count` passes over the audio, which share the progress."""
+    if not (report := options.progress):
+        return options
+    return replace(
+        options, progress=lambda done, total: report((index * (total or 0) + done) / count, total)
+    )
+
+
+@dataclass
+class _Channel:
+    """The audio of one channel or of their mix, with its `free` transcript."""
+
+    free: Transcript
+    number: int | None
+    options: Options
+    forcer: Forcer
+
+    def __post_init__(self) -> None:
+        self.words = [word for segment in self.free.segments for word in segment.words]
+        self.language = self.free.language or self.options.language or "en"
+
+    def matches(self, passages: Sequence[Passage]) -> int:
+        return len(match(given_words(passages, self.forcer.tokenizer), self.words, self.language))
+
+    def align(self, script: Script, audio: Audio) -> Iterator[Part]:
+        passages, heard, free = script.passages, self.words, self.free
+        given = given_words(passages, self.forcer.tokenizer)
+        pairs = match(given, heard, self.language)
+        given = spoken_asides(given, {place for place, _ in pairs})
+        moves = shifts(passages, _matched_times(given, heard, pairs))
+        pairs = match(given, heard, self.language, expected_times(passages, moves))
+        pairs = [(place, n) for place, n in pairs if not given[place].is_aside]
+        extent = float(self.options.start), free.duration
+        slots = lay_out(given, heard, pairs, extent, free.missed)
+        reader = Reader.from_options(audio, self.options)
+        timed = time_slots(slots, free, reader, self.forcer, self.options)
+        alignment = Alignment(passages, given, timed, heard)
+        return alignment.cues(moves, free.duration) if script.has_cues else alignment.sentences()
+
+    def segment(self, part: Part, is_cue: bool) -> Segment:
+        text = "".join(word.text for word in part.words).strip()
+        return Segment(
+            part.start, part.end, part.passage.text if is_cue else text,
+            tuple(self.forcer.tokenizer.encode(text)), part.words,
+            language=language_at(self.free, part.start), speaker=part.passage.speaker,
+            channel=self.number,
         )  # fmt: skip
 
-    def _warn(self, note: str) -> None:
-        self._warnings.append(note)
-        logging.getLogger("whisperlite").warning(note)
 
-    def _place(self, recognizer: Recognizer, audio: Excerpt) -> None:
-        options, history, window, speech = self._options, self._history, audio.window, audio.speech
-        prepared = prepare(audio, window, recognizer.max_samples)
-        voiced = speech.voiced_seconds(window)
-        state = recognizer.network.listen(
-            prepared.samples, options.window == "fit", prepared.pauses
+def _matched_times(
+    given: Sequence[GivenWord], heard: Sequence[Word], pairs: Sequence[tuple[int, int]]
+) -> dict[int, Span]:
+    """Return when each passage's matches start and end, by its index."""
+    times: dict[int, Span] = {}
+    for place, n in pairs:
+        if not (word := given[place]).is_aside:
+            times[word.passage] = times.get(word.passage, (heard[n].start,))[0], heard[n].end
+    return times
+
+
+def _named(script: Script, channels: Sequence[_Channel], tokenizer: Tokenizer) -> list[Passage]:
+    """Return the passages with their speakers, whose names are not heard on any channel."""
+    given = given_words(script.passages, tokenizer)
+    matched = {place for c in channels for place, _ in match(given, c.words, c.language)}
+    return with_speakers(script, given, matched)
+
+
+def _assigned(
+    passages: Sequence[Passage], channels: Sequence[_Channel]
+) -> list[tuple[_Channel, list[Passage]]]:
+    """Return each channel's passages. A speaker is where most of theirs is heard."""
+    if len(channels) == 1:
+        return [(channels[0], list(passages))]
+    by_speaker: dict[str | None, list[Passage]] = defaultdict(list)
+    for passage in passages:
+        by_speaker[passage.speaker].append(passage)
+    if list(by_speaker) == [None]:
+        raise DataError(
+            "the text names no speakers; begin each turn with a name, such as `Speaker 1: `, or "
+            "leave channels out"
         )
-        probs = {} if options.language else recognizer.language_probs(state, options.languages)
-        language = history.choose_language(probs, voiced) if probs else history.language
-        context = history.prompt(recognizer.max_context, follows=voiced >= th.SURE)
-        request = Request(
-            prepared.samples, options, language, False, context, origin=prepared.origin
-        )
-        found, count = WindowAligner(
-            recognizer, request, state, prepared.origin, window, speech, self._given
-        ).place(self._matcher, self._next)
-        self._words_heard += count
-        if found and language:
-            history.note_language(Attempt(language, (), 0, language_probs=probs), voiced)
-        for placed in found:
-            self._placed[placed.place], self._languages[placed.place] = placed, language
-            self._next = placed.place + 1
-            history.extend(self._given[placed.place].tokens)
-
-    def _refuse_wrong_text(self) -> None:
-        """Either side may hold much that the other lacks, so the shorter one is the measure."""
-        agreed = sum(placed.is_heard for placed in self._placed.values())
-        if agreed <= th.ALIGN_LEAST_AGREEMENT * min(len(self._given), self._words_heard):
-            raise DataError(
-                f"the text is not what is said in {self._reader.name}: {agreed} of its "
-                f"{len(self._given)} words were heard; check that the two belong together, and "
-                "the language"
-            )
-
-    def _words(self) -> list[Word]:
-        """A word that was not spoken has no length, and stands where the one before it ends."""
-        words, time = [], seconds(min(placed.time.start for placed in self._placed.values()))
-        for place, given in enumerate(self._given):
-            if placed := self._placed.get(place):
-                start, time = map(seconds, placed.time)
-                words.append(Word(start, time, given.text, placed.probability))
-            else:
-                words.append(Word(time, time, given.text, 0.0))
-        return words
-
-    def _warn_of_unspoken(self, words: Sequence[Word]) -> None:
-        runs = groupby(range(len(words)), key=self._placed.__contains__)
-        unspoken = [list(run) for is_placed, run in runs if not is_placed]
-        quotes = [
-            f"{_quoted([self._given[place] for place in run])} at {format_time(words[run[0]].end)}"
-            for run in unspoken
-            if any(self._given[place].key for place in run)
-        ]
-        if quotes:
-            more = f" and {len(quotes) - _MOST_QUOTES} more places" * (len(quotes) > _MOST_QUOTES)
-            self._warn(
-                f"some of the text was not heard in {self._reader.name}: "
-                f"{', '.join(quotes[:_MOST_QUOTES])}{more}; check it against the recording"
-            )
-
-
-def _quoted(words: Sequence[GivenWord]) -> str:
-    opening = "".join(word.text for word in words[:_QUOTED_WORDS]).strip()
-    return f'"{opening}…" ({len(words)} words)' if len(words) > _QUOTED_WORDS else f'"{opening}"'
+    best = {who: max(channels, key=lambda c: c.matches(own)) for who, own in by_speaker.items()}
+    return [(c, [p for p in passages if best[p.speaker] is c]) for c in channels]

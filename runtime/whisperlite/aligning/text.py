@@ -1,29 +1,46 @@
-"""A given text as words to time, and the timed words as segments."""
+"""A given text as words, some of which may be no speech: names, headings and descriptions."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
-from ..errors import OptionError
-from ..results import Segment, Word
+from ..documents.cue_files import Passage
+from ..documents.script import Script
+from ..subtitles.units import one_line
 from ..text.languages import UNSPACED
 from ..text.sentences import ends_sentence
 from ..text.tokenizer import Tokenizer
 
-_LONG_LINE = 100  # characters, beyond which a line is a paragraph and has a segment a sentence
-_LONGEST_SENTENCE = 40  # words, for text without punctuation
+_NAME = r"(?P<name>\w[\w.'’#&-]{0,23}(?:,? [\w.'’#&-]{1,24}){0,3})"
+# "Roger:", "**Dr. Hale:**", "- ANN (aside):", or a line that is "Roger 0:12".
+_LABEL = re.compile(
+    rf"^[-–>* ]*{_NAME}\**(?:(?: ?[(\[][^()\[\]]*[)\]])? ?(?::\**(?:\s|$)|：)| \d+(?::\d\d)+$)\s*",
+    re.MULTILINE,
+)
+_BRACKETS = re.compile(r"(?<![A-Za-z])[(\[（【][^()\[\]（）【】]*[)\]）】][^\w\s(\[（【]*")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
 class GivenWord:
-    """`text` is as it was given, after a space if it had whitespace before it."""
+    """`text` is as it was given, after a space if it had whitespace before it.
+
+    `passage` is an index. `aside` is where in the passage the name, the heading or the brackets
+    around the word begin: those are speech only if they are heard.
+    """
 
     text: str
-    tokens: tuple[int, ...]
-    line: int
+    passage: int
+    opens_sentence: bool
+    aside: int | None = None
+
+    @property
+    def is_aside(self) -> bool:
+        return self.aside is not None
 
     @property
     def key(self) -> str:
@@ -35,51 +52,88 @@ def key_of(word: str) -> str:
     return "".join(filter(str.isalnum, word.casefold()))
 
 
-def given_words(text: str, tokenizer: Tokenizer) -> list[GivenWord]:
+def given_words(passages: Sequence[Passage], tokenizer: Tokenizer) -> list[GivenWord]:
     """Return the words between whitespace. Scripts without spaces are divided further."""
-    if not isinstance(text, str) or re.search("[\ud800-\udfff]", text):
-        raise OptionError("the text to align is not a string of Unicode text; read its file first")
     words = []
-    for number, line in enumerate(text.removeprefix("\ufeff").splitlines()):
-        for chunk in line.split():
-            if not re.search(f"[{UNSPACED}]", chunk):
-                # Whisper seldom writes in capitals, and has few tokens for them.
-                tokens = tokenizer.encode(chunk.lower() if line.isupper() else chunk)
-                words.append(GivenWord(f" {chunk}", tuple(tokens), number))
-                continue
-            tokens = tokenizer.encode(chunk)
-            for first, end in pairwise([*tokenizer.word_starts(tokens, "zh"), len(tokens)]):
-                part = tuple(tokens[first:end])
-                words.append(GivenWord(tokenizer.decode(part), part, number))
-    if not any(word.key for word in words):
-        raise OptionError("the text to align has no words; give what is said in the recording")
+    for index, passage in enumerate(passages):
+        opens = True
+        for text, aside in _parts(passage):
+            for word in _split(text, tokenizer):
+                words.append(GivenWord(word, index, opens, aside))
+                opens = ends_sentence(word) or (opens and (aside is not None or not key_of(word)))
     return words
 
 
-def as_segments(
-    given: Sequence[GivenWord], words: Sequence[Word], languages: Sequence[str | None]
-) -> Iterator[Segment]:
-    """Yield a segment for each line, or for each sentence of a long line."""
-    for _, line in groupby(range(len(given)), key=lambda index: given[index].line):
-        for part in _sentences(given, list(line)):
-            own = tuple(words[index] for index in part)
-            spoken = [word for word in own if word.end > word.start] or own
-            yield Segment(
-                spoken[0].start,
-                spoken[-1].end,
-                "".join(word.text for word in own).strip(),
-                tuple(token for index in part for token in given[index].tokens),
-                own,
-                language=next(filter(None, (languages[index] for index in part)), None),
-            )
+def _parts(passage: Passage) -> Iterator[tuple[str, int | None]]:
+    """Yield the passage's text in parts, each with its start if it is an aside."""
+    text, done = passage.text, 0
+    spans = [found.span() for kind in (_LABEL, _BRACKETS) for found in kind.finditer(text)]
+    if passage.is_heading:
+        spans = [(0, len(text))]
+    for start, end in [*sorted(spans), (len(text), len(text))]:
+        if start < done:
+            continue
+        end = start + len(text[start:end].rstrip())
+        for first, last, aside in ((done, start, None), (start, end, start)):
+            is_spaced = not first or text[first - 1].isspace() or text[first : first + 1].isspace()
+            yield " " * is_spaced + one_line(text[first:last]), aside
+        done = end
 
 
-def _sentences(given: Sequence[GivenWord], line: list[int]) -> Iterator[list[int]]:
-    is_long, sentence = sum(len(given[index].text) for index in line) > _LONG_LINE, []
-    for index in line:
-        sentence.append(index)
-        if is_long and (ends_sentence(given[index].text) or len(sentence) == _LONGEST_SENTENCE):
-            yield sentence
-            sentence = []
-    if sentence:
-        yield sentence
+def _split(text: str, tokenizer: Tokenizer) -> Iterator[str]:
+    for chunk in re.findall(r" ?\S+", text):
+        if not _UNSPACED.search(chunk):
+            yield chunk
+            continue
+        tokens = tokenizer.encode_word(chunk)
+        for first, end in pairwise([*tokenizer.word_starts(tokens, "zh"), len(tokens)]):
+            yield tokenizer.decode(tokens[first:end])
+
+
+def spoken_asides(words: Sequence[GivenWord], matched: Collection[int]) -> list[GivenWord]:
+    """Return the words, where an aside is ordinary speech if most of it was `matched`."""
+    settled = []
+    for _, places in groupby(range(len(words)), lambda n: (words[n].passage, words[n].aside)):
+        run = list(places)
+        is_spoken = 2 * sum(n in matched for n in run) > sum(bool(words[n].key) for n in run)
+        settled += [replace(words[n], aside=None) if is_spoken else words[n] for n in run]
+    return settled
+
+
+def with_speakers(
+    script: Script, words: Sequence[GivenWord], matched: Collection[int]
+) -> list[Passage]:
+    """Return the passages with the names that open them moved to `speaker`.
+
+    What precedes a colon is a name if it is mostly not heard, while some of what follows it is. In
+    plain text, a name holds until the next one.
+    """
+    read = {words[n].passage for n in matched if words[n].aside == 0}
+    said = {words[n].passage for n in matched}
+    labels: dict[str, dict[int, int]] = defaultdict(dict)  # where each ends, by name and passage
+    for index, passage in enumerate(script.passages):
+        if not passage.speaker and (found := _LABEL.match(passage.text)):
+            labels[found["name"]][index] = found.end()
+            if found.end() == len(passage.text) and index + 1 in said:
+                said.add(index)
+    names = {
+        index: (name, end)
+        for name, ends in labels.items()
+        if _is_name(name, len(ends)) and 2 * len(read & {*ends}) < len(ends) and said & {*ends}
+        for index, end in ends.items()
+    }
+    passages, speaker = [], None
+    for index, passage in enumerate(script.passages):
+        if index in names:
+            name, end = names[index]
+            name = re.sub(r"^Speaker (?=\d+$)", "", name)  # as our writers show a number
+            passage = passage._replace(text=passage.text[end:], speaker=name, is_heading=False)
+        speaker = passage.speaker or (None if script.has_cues or passage.is_heading else speaker)
+        passages.append(passage._replace(speaker=speaker))
+    return passages
+
+
+def _is_name(label: str, count: int) -> bool:
+    """A label that stands only once must be capitalized, which "he said" is not."""
+    words = label.split()
+    return count > 1 or not (words[0][0].islower() or words[-1][0].islower())

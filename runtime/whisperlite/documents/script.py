@@ -1,4 +1,4 @@
-"""The text that `align` is given: plain text, our Markdown or JSON, SubRip or WebVTT."""
+"""The text that `align` is given: plain text, Markdown, our JSON, or a file of cues."""
 
 from __future__ import annotations
 
@@ -6,32 +6,25 @@ import html
 import re
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import NamedTuple
 
 from ..errors import DataError
-from ..subtitles.markup import INVISIBLE
 from ..subtitles.units import one_line
+from ..text.sentences import ends_sentence
+from .cue_files import OPENINGS, Passage, read_cues
 from .saved import read_json
 
-TIMING = re.compile(r"[\d:.,]+[ \t]*-+>[ \t]*[\d:.,]+")
-_TIMED_LINE = re.compile(r"^\s*(\d+:)?\d+:\d+[.,]\d+[ \t]*-+>", re.MULTILINE)
-_SPEAKER = re.compile(r"Speaker (\d+): ")
-_HEADING = re.compile(r"\*\*[\d:]+(?: (?:Speaker (\d+)|(.+?)))?\*\* ")
-_LABEL = re.compile(r"\[(\d+)\] ")
-_VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s+([^>]*)>")
-_WORD_TIME = re.compile(r"<[\d:]+\.\d+>")  # WebVTT's, inside a cue
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
-_CODE = re.compile(r"\{\\[^{}]*\}")  # SubRip's, such as {\an8}
-_NOT_TEXT = (".html", ".tsv", ".rtf", ".docx", ".odt", ".pdf", ".ass", ".ssa")
-
-
-class Passage(NamedTuple):
-    """A line of the text, or a cue or a segment with the times that it had."""
-
-    text: str
-    speaker: str | None = None
-    start: float = 0.0
-    end: float = 0.0
+_OUR_PARAGRAPH = re.compile(r"\*\*[\d:]+(?: (?:Speaker (\d+)|(.+?)))?\*\* ")
+_TIME = re.compile(r"^(?:\[\d+(?::\d\d)+\]|\(\d+(?::\d\d)+\)|\d+(?::\d\d)+$) ?")
+_HEADING = re.compile(r"#{1,6} ")
+_LONGEST_TITLE = 8  # words
+_UNREAD_SUFFIXES = ".html .tsv .rtf .doc .docx .odt .pdf .ass .ssa .ttml .dfxp .xml .smi .scc .stl"
+_UNREAD_OPENINGS = {
+    "TTML": r"(<\?xml[^>]*>\s*)?<(tt:)?tt\b",
+    "XML or HTML": r"(?i:<(\?xml|!doctype|html|sami)\b)",
+    "SubStation": r"\[Script Info\]",
+    "MicroDVD": r"\{\d+\}\{\d+\}",
+    "RTF": r"\{\\rtf",
+}
 
 
 @dataclass(frozen=True)
@@ -45,96 +38,72 @@ class Script:
     @property
     def has_cues(self) -> bool:
         """Whether each passage is to stay one segment."""
-        return self.format in ("srt", "vtt", "json")
+        return self.format not in ("txt", "md")
 
 
 def check_suffix(name: str) -> None:
-    if (suffix := PurePath(name).suffix.lower()) in _NOT_TEXT:
-        raise DataError(
-            f"cannot align {name}, a {suffix} file; give plain text, SRT, WebVTT or JSON"
-        )
+    if (suffix := PurePath(name).suffix.lower()) in _UNREAD_SUFFIXES.split():
+        raise _unread(name, f"a {suffix} file")
 
 
 def read_script(text: str, name: str) -> Script:
     """The passages of `text`, whose format is told from its content and `name`'s suffix."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    format = _format(text, PurePath(name).suffix.lower()[1:])
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    format = _format(text, name)
     if format == "json":
-        segments = read_json(text, name).transcript.segments
-        script = Script(format, [Passage(s.text, s.speaker, s.start, s.end) for s in segments])
-    elif format in ("srt", "vtt"):
-        script = _subtitles(text, format, name)
+        segments = enumerate(read_json(text, name).transcript.segments, 1)
+        passages = [Passage(n, s.text, s.speaker, s.start, s.end) for n, s in segments]
+    elif format in OPENINGS:
+        passages = read_cues(text, format, name)
     else:
-        lines = filter(None, map(one_line, text.splitlines()))
-        script = Script(format, [*map(_paragraph if format == "md" else _line, lines)])
-    if not any(passage.text.strip() for passage in script.passages):
-        raise DataError(f"{name} holds no text; give the words that are spoken")
-    return script
+        passages = _lines(text, format)
+    return Script(format, passages, text)
 
 
-def _format(text: str, suffix: str) -> str:
-    opening = text.lstrip()
+def _format(text: str, name: str) -> str:
+    opening, suffix = text.lstrip(), PurePath(name).suffix.lower()[1:]
+    for kind, pattern in _UNREAD_OPENINGS.items():
+        if re.match(pattern, opening):
+            raise _unread(name, f"which is {kind}")
     if suffix == "json" or re.match(r'\{\s*"', opening):
         return "json"
     if opening.startswith("WEBVTT"):
         return "vtt"
     if suffix in ("srt", "vtt"):
         return suffix
-    if _TIMED_LINE.search(text):
-        return "srt"
-    return "md" if suffix == "md" or _HEADING.match(opening) else "txt"
+    lines = list(filter(str.strip, text.split("\n")))
+    for format, cue in OPENINGS.items():
+        # Only timed lines are read in these two, so a stray time must not choose them.
+        needed = len(lines) / 2 if format in ("lrc", "printed") and format != suffix else 0
+        if sum(bool(cue.match(line)) for line in lines) > needed:
+            return format
+    return "md" if suffix == "md" or _OUR_PARAGRAPH.match(opening) else "txt"
 
 
-def _line(line: str) -> Passage:
-    found = _SPEAKER.match(line)
-    return Passage(line[found.end() :], found[1]) if found else Passage(line)
+def _unread(name: str, kind: str) -> DataError:
+    return DataError(f"cannot align {name}, {kind}; give plain text, SRT, WebVTT or JSON")
 
 
-def _paragraph(line: str) -> Passage:
-    found = _HEADING.match(line)
-    text, speaker = (line[found.end() :], found[1] or found[2]) if found else (line, None)
-    return Passage(html.unescape(re.sub(r"\\(\W|_)", r"\1", text)), speaker)
+def _lines(text: str, format: str) -> list[Passage]:
+    """Return the lines that hold text, without the times that transcripts put before them."""
+    lines = (_TIME.sub("", one_line(line)) for line in text.splitlines())
+    passages = [Passage(number, line) for number, line in enumerate(lines, 1) if line]
+    is_prose = 2 * sum(ends_sentence(passage.text) for passage in passages) >= len(passages)
+    passages = [_heading(passage, is_prose) for passage in passages]
+    return list(map(_paragraph, passages)) if format == "md" else passages
 
 
-def _subtitles(text: str, format: str, name: str) -> Script:
-    import pysubs2
-
-    text = _WORD_TIME.sub("", text)
-    events = pysubs2.SSAFile.from_string(text, format, keep_html_tags=True).events
-    timed = [(n, line) for n, line in enumerate(text.split("\n"), 1) if is_timing(line)]
-    if len(timed) != len(events) or not events:
-        stamp = pysubs2.formats.get_format_class(format).TIMESTAMP  # type: ignore[attr-defined]
-        lines = enumerate(text.split("\n"), 1)
-        odd = (n for n, line in lines if is_timing(line) != (len(stamp.findall(line)) == 2))
-        place = f"line {number} of {name}" if (number := next(odd, None)) else name
-        point = "," if format == "srt" else "."
-        raise DataError(
-            f"cannot read the times in {place}; a cue begins with a line such as "
-            f"00:00:01{point}000 --> 00:00:02{point}500"
-        )
-    passages = [
-        _cue(event.text.replace(r"\N", "\n"), format)._replace(
-            start=event.start / 1000, end=event.end / 1000
-        )
-        for event in events
-    ]
-    return Script(format, passages, text)
+def _heading(line: Passage, is_prose: bool) -> Passage:
+    """A heading has Markdown's mark, or is a few capitalized words among whole sentences."""
+    if mark := _HEADING.match(line.text):
+        return line._replace(text=line.text[mark.end() :], is_heading=True)
+    words = line.text.split()
+    capitals = sum(word[0].isupper() for word in words)
+    is_title = len(words) <= _LONGEST_TITLE and capitals > sum(w[0].islower() for w in words)
+    return line._replace(is_heading=is_prose and is_title and line.text[-1].isalnum())
 
 
-def is_timing(line: str) -> bool:
-    """Whether a subtitle file's line gives a cue's times."""
-    return bool(TIMING.match(line.lstrip()))
-
-
-def _cue(payload: str, format: str) -> Passage:
-    """A cue's spoken text, without its styling and its speaker's label."""
-    if format == "vtt":  # pysubs2 leaves the next cue's identifier, and any notes, on its end
-        payload = re.split(r"\n\s*\n", payload)[0]
-    voice = _VOICE.search(payload)
-    text = _TAG.sub("", payload)
-    text = html.unescape(text) if format == "vtt" else _CODE.sub("", text)
-    text = text.translate(dict.fromkeys(map(ord, INVISIBLE))).strip()
-    speaker = html.unescape(voice[1]).strip() if voice else None
-    if label := _LABEL.match(text):
-        speaker = label[1]
-    return Passage(text.removeprefix(f"[{speaker}] ") if speaker else text, speaker)
+def _paragraph(line: Passage) -> Passage:
+    if found := _OUR_PARAGRAPH.match(line.text):
+        line = Passage(line.number, line.text[found.end() :], found[1] or found[2])
+    return line._replace(text=html.unescape(re.sub(r"\\(\W|_)", r"\1", line.text)))

@@ -33,7 +33,7 @@ def page_sound(audio: Audio, transcript: Transcript, unedited: bool = False) -> 
         words = [(word.start, word.end) for word in segment.words if word.end > word.start]
         if unedited or (segment.text.strip() and not segment.words):
             words = [(segment.start, segment.end)]
-        heard.setdefault(_channel(selection, segment.speaker), []).extend(words)
+        heard.setdefault(segment.channel or _channel(selection, segment.speaker), []).extend(words)
     if unedited and transcript.missed:
         heard.setdefault(_channel(selection, None), []).extend(transcript.missed)
     with rereadable(audio) as reopen, ExitStack() as stack:

@@ -32,6 +32,10 @@ class Tokenizer:
         """Whisper's form of `text`: single-spaced, after one space. Never a special token."""
         return list(self._bpe.encode(" " + " ".join(text.split())).ids) if text.strip() else []
 
+    def encode_word(self, word: str) -> list[int]:
+        """The tokens of `word` as it is, so with a space before it only if it has one."""
+        return list(self._bpe.encode(word).ids)
+
     def decode(self, tokens: Iterable[int]) -> str:
         """Special tokens, and bytes that complete no character, are left out."""
         return b"".join(map(self.piece, tokens)).decode("utf-8", "ignore")
