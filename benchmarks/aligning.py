@@ -37,7 +37,7 @@ def scene(found: list[Clip], rng: random.Random) -> tuple[Samples, list[Line]]:
     """Return the clips' voices with pauses of 0.2 to 1.5 s between them."""
     parts, lines, time = [], [], 0.0
     for clip in found:
-        timeline = Timeline.of(whisperlite.read_audio(clip.audio))
+        timeline = Timeline.of(clip.read())
         if voices := timeline.speech.voices(timeline.extent):
             samples = timeline.samples(timeline.extent)[voices[0].start : voices[-1].end]
             parts += [np.zeros(int(rng.uniform(0.2, 1.5) * SAMPLE_RATE), np.float32), samples]

@@ -19,9 +19,8 @@ from ..pipeline.channels import combined
 from ..pipeline.recording import Recording
 from ..results import Segment, Transcript, Word
 from ..text.tokenizer import Tokenizer
-from ..whisper.request import Recognizer
+from ..whisper.backend import WhisperBackend
 from .cue_times import expected_times, shifts
-from .forcing import Forcer
 from .matching import match
 from .segments import Alignment, Part, doubts
 from .slots import Span, lay_out
@@ -29,13 +28,15 @@ from .text import GivenWord, given_words, key_of, spoken_asides, with_speakers
 from .timing import language_at, time_slots
 
 
-def align(recognizer: Recognizer, audio: Audio, text: str | Script, options: Options) -> Transcript:
-    forcer, script = Forcer(recognizer), _checked(text)
+def align(
+    backend: WhisperBackend, audio: Audio, text: str | Script, options: Options
+) -> Transcript:
+    script = _checked(text)
     if options.task == "translate" or options.plain:
         raise OptionError("align takes no translation or plain; leave that out")
     with rereadable(audio) as reopen:
-        channels = list(_channels(recognizer, forcer, reopen, options))
-        passages = _named(script, channels, forcer.tokenizer)
+        channels = list(_channels(backend, reopen, options))
+        passages = _named(script, channels, backend.tokenizer)
         found = [
             (part, channel)
             for channel, own in _assigned(passages, channels)
@@ -79,7 +80,7 @@ def _checked(text: str | Script) -> Script:
 
 
 def _channels(
-    recognizer: Recognizer, forcer: Forcer, reopen: Callable[[], Audio], options: Options
+    backend: WhisperBackend, reopen: Callable[[], Audio], options: Options
 ) -> Iterator[_Channel]:
     """Transcribe each channel that is kept apart, or else what `options` select."""
     numbers: Sequence[int | None] = [None]
@@ -93,7 +94,8 @@ def _channels(
             channels=number or options.channels,
         )  # fmt: skip
         first, second = (_stage(own, n, 2 * len(numbers)) for n in (index, len(numbers) + index))
-        yield _Channel(Recording(recognizer, reopen(), first).transcript(), number, second, forcer)
+        free = Recording(backend, reopen(), first, warns_of_missed=False).transcript()
+        yield _Channel(free, number, second, backend)
 
 
 def _stage(options: Options, index: int, count: int) -> Options:
@@ -112,18 +114,18 @@ class _Channel:
     free: Transcript
     number: int | None
     options: Options
-    forcer: Forcer
+    backend: WhisperBackend
 
     def __post_init__(self) -> None:
         self.words = [word for segment in self.free.segments for word in segment.words]
         self.language = self.free.language or self.options.language or "en"
 
     def matches(self, passages: Sequence[Passage]) -> int:
-        return len(match(given_words(passages, self.forcer.tokenizer), self.words, self.language))
+        return len(match(given_words(passages, self.backend.tokenizer), self.words, self.language))
 
     def align(self, script: Script, audio: Audio) -> Iterator[Part]:
         passages, heard, free = script.passages, self.words, self.free
-        given = given_words(passages, self.forcer.tokenizer)
+        given = given_words(passages, self.backend.tokenizer)
         pairs = match(given, heard, self.language)
         given = spoken_asides(given, {place for place, _ in pairs})
         moves = shifts(passages, _matched_times(given, heard, pairs))
@@ -132,7 +134,7 @@ class _Channel:
         extent = float(self.options.start), free.duration
         slots = lay_out(given, heard, pairs, extent, free.missed)
         reader = Reader.from_options(audio, self.options)
-        timed = time_slots(slots, free, reader, self.forcer, self.options)
+        timed = time_slots(slots, free, reader, self.backend, self.options)
         alignment = Alignment(passages, given, timed, heard)
         return alignment.cues(moves, free.duration) if script.has_cues else alignment.sentences()
 
@@ -140,7 +142,7 @@ class _Channel:
         text = "".join(word.text for word in part.words).strip()
         return Segment(
             part.start, part.end, part.passage.text if is_cue else text,
-            tuple(self.forcer.tokenizer.encode(text)), part.words,
+            tuple(self.backend.tokenizer.encode(text)), part.words,
             language=language_at(self.free, part.start), speaker=part.passage.speaker,
             channel=self.number,
         )  # fmt: skip

@@ -6,51 +6,41 @@ import statistics
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
-from ..engine.cacheless import NO_ATTENTION
-from ..errors import OptionError
 from ..options import Options
 from ..speech.prepare import prepare
 from ..speech.speech_map import Stretch
-from ..speech.timeline import Timeline
-from ..whisper.recognizer import SplitRecognizer
-from ..whisper.request import Recognizer, Request
+from ..speech.timeline import Excerpt
+from ..whisper.recognizer import Recognizer
+from ..whisper.request import Request
 from ..whisper.word_times import spoken_tokens, time_words
 
 
 class Forcer:
-    """`max_samples` and `max_tokens` are the most that one reading holds."""
+    """One window, encoded on a worker's copy of the graphs."""
 
-    def __init__(self, recognizer: Recognizer) -> None:
-        if not isinstance(recognizer, SplitRecognizer):
-            raise OptionError("a one-file model cannot align a text; export a split bundle")
-        if not recognizer.aligns:
-            raise OptionError(NO_ATTENTION)
-        self._recognizer, self.tokenizer = recognizer, recognizer.tokenizer
-        self.max_samples, self.max_tokens = recognizer.max_samples, recognizer.max_context
+    def __init__(
+        self, recognizer: Recognizer, audio: Excerpt, language: str, options: Options
+    ) -> None:
+        self.tokenizer, self.speech = recognizer.tokenizer, audio.speech
+        self._recognizer, self._window = recognizer, audio.window
+        samples, origin, pauses, _ = prepare(audio, audio.window, recognizer.max_samples)
+        self._request = Request(samples, options, language, False, origin=origin)
+        self._state = recognizer.network.listen(samples, options.window == "fit", pauses)
 
     def read(
-        self,
-        timeline: Timeline,
-        words: Sequence[Sequence[int]],
-        limits: Sequence[Stretch],
-        language: str,
-        options: Options,
+        self, words: Sequence[Sequence[int]], limits: Sequence[Stretch]
     ) -> tuple[list[Stretch], list[float]]:
         """Return the time and the mean log-probability of each word, given as its tokens.
 
-        All of `timeline` is heard, and each word is held to its `limits`.
+        Each word is held to its `limits`.
         """
-        recognizer, window = self._recognizer, timeline.extent
         tokens = [token for word in words for token in word]
         ranges = [range(*pair) for pair in pairwise(accumulate(map(len, words), initial=0))]
-        prepared = prepare(timeline, window, self.max_samples)
-        request = Request(prepared.samples, options, language, False)
-        with recognizer.lanes.window(prepared.samples, prepared.pauses, options) as state:
-            logprobs, _ = recognizer.score_text(request, state, tokens)
-            attention = recognizer.attention(request, state, tokens, prepared.origin)
+        logprobs = self._recognizer.score_text(self._request, self._state, tokens)
+        attention = self._recognizer.attention(self._request, self._state, tokens)
         for word, (start, end) in zip(ranges, limits, strict=True):
             is_outside = (attention.edges[1:] <= start) | (attention.edges[:-1] >= end)
             attention.focus[word.start : word.stop, is_outside] = -1
         spoken = [spoken_tokens(self.tokenizer, tokens, word) for word in ranges]
-        times = time_words(attention, spoken, timeline.speech, window)
+        times = time_words(attention, spoken, self.speech, self._window)
         return times, [statistics.fmean(logprobs[own]) for own in spoken]

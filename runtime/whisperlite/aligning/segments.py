@@ -13,9 +13,9 @@ from ..documents.cue_files import Passage
 from ..results import Word
 from ..text.times import format_time
 from .cue_times import cue_times, expected_times, with_unwritten_speech
+from .rehearing import Timed
 from .slots import Span
 from .text import GivenWord
-from .timing import Timed
 
 _LONG_LINE = 100  # characters, beyond which a line is a paragraph and has a segment a sentence
 _LONGEST_SENTENCE = 40  # words, for text without punctuation

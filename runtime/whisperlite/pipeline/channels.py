@@ -83,7 +83,7 @@ class SeparateChannels:
         for result in recording.results():
             if keep:
                 self._channels[recording].append(result)
-            yield from (replace(segment, speaker=str(number)) for segment in result.segments)
+            yield from (replace(s, speaker=str(number), channel=number) for s in result.segments)
 
     def _advance(self, number: int, seconds: float, total: float | None) -> None:
         """Reports the mean of the channels' progress."""

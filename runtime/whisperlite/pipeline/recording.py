@@ -52,8 +52,9 @@ class Recording:
         options: Options,
         transcriber: Transcriber[Any] | None = None,
         others: Callable[[], Iterable[Recording]] | None = None,
+        warns_of_missed: bool = True,
     ) -> None:
-        self._options = options
+        self._options, self._warns_of_missed = options, warns_of_missed
         self._backend, self._audio = backend, audio
         self._transcriber = transcriber or backend.transcriber(options)
         self._steps: deque[_Step] = deque()
@@ -141,8 +142,8 @@ class Recording:
                     options.progress(end / SAMPLE_RATE, self._reader.expected_seconds)
         if self._error:
             raise self._error
-        reader = self._reader
-        self._warn([missed_warning(reader.name, self._missed), *reader.notes, reader.damage])
+        reader, missed = self._reader, self._missed if self._warns_of_missed else ()
+        self._warn([missed_warning(reader.name, missed), *reader.notes, reader.damage])
 
     def close(self) -> None:
         """Stop the work that was begun ahead, and close the file."""

@@ -112,14 +112,13 @@ class Recognizer:
         used = sum(map(len, (*self._prompt(request), request.prefix)))
         return self.manifest.dims.n_text_ctx - used
 
-    def score_text(
-        self, request: Request, state: WindowState, tokens: Sequence[int]
-    ) -> tuple[Floats, Floats]:
-        """Return the log-probability of each token, and of the text's ending at each position."""
+    def score_text(self, request: Request, state: WindowState, tokens: Sequence[int]) -> Floats:
+        """Return the log-probability of each token."""
         context, start = self._prompt(request)
-        logits = state.logits([[*context, *start, *tokens]], len(tokens) + 1)[0]
+        logits = state.logits([[*context, *start, *tokens[:-1]]], len(tokens))[0]
         norms = np.array([logsumexp(row) for row in logits], np.float32)
-        return logits[range(len(tokens)), tokens] - norms[:-1], logits[:, self.ids.eot] - norms
+        logprobs: Floats = logits[range(len(tokens)), tokens] - norms
+        return logprobs
 
     def attention(self, request: Request, state: WindowState, tokens: Sequence[int]) -> Attention:
         """Return where each of `tokens` looks in the audio.
