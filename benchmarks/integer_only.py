@@ -18,7 +18,7 @@ from whisperlite import read_audio
 from whisperlite.audio.features import HOP, LogMel
 from whisperlite.bundle import ENCODER, open_bundle
 from whisperlite_export.checkpoint.checkpoint import Checkpoint
-from whisperlite_export.writer import write_observed
+from whisperlite_export.writer import write_scratch
 
 
 def results(path: Path, features: NDArray[np.float32]) -> list[tuple[str, NDArray[Any]]]:
@@ -47,7 +47,7 @@ def main() -> None:
     frames = bundle.manifest.windows[0].frames
     features = LogMel(bundle.read_vocabulary()[0])(read_audio(args.audio)[: frames * HOP], frames)
     with tempfile.TemporaryDirectory() as scratch:
-        write_observed(Checkpoint.of(bundle.manifest), Path(scratch), bundle.manifest)
+        write_scratch(Checkpoint.of(bundle.manifest), Path(scratch), bundle.manifest)
         exact = results(Path(scratch, ENCODER), features)
     worst, pairs = 0.0, zip(results(bundle.path / ENCODER, features), exact, strict=False)
     for index, ((name, ours), (_, theirs)) in enumerate(pairs):

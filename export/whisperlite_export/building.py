@@ -44,7 +44,8 @@ def build(
         convert_onnx(Path(options.onnx), os.fspath(options.onnx2tf), manifest, folder)
         return seal(source, folder, manifest)
 
-    found = calibrate(source, speech, folder, manifest) if speech else Calibration()
+    measures = speech or manifest.precision == "int4"
+    found = calibrate(source, speech, folder, manifest) if measures else Calibration()
     for name, prefix in graph_files(source, manifest, options).items():
         _log.log(log_level, "writing %s (%s)", name, manifest.precision)
         with _showing_weights(source, prefix, f"writing {name}"):

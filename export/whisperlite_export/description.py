@@ -33,6 +33,7 @@ def describe(source: Checkpoint, options: ExportOptions, rule: Pooling = POOLING
         head="screened" if compact else "plain",
         audio_cache="int8" if compact else "float32",
         audio_bias="per-token" if kind == "elastic" else "shared",
+        int4_scales="output",
         low_rank=options.low_rank,
         fits_itself=options.fits_itself,
         pooling=rule,

@@ -128,7 +128,10 @@ class ExportOptions:
         plain, foreign = self.precision in ("int8", "float32"), self.graph == "transformers"
         reshaped = self.seconds is not None or self.student
         return [
-            (one and not plain, f"--single-file cannot be {self.precision}; export the split form"),
+            (
+                one and calibrated,
+                f"--single-file cannot be {self.precision}; export the split form",
+            ),
             (
                 one and self.target != TFLITE_2_14 and not self.fits_itself,
                 f"--single-file targets {TFLITE_2_14}; leave --target out, or add --window fit",
@@ -170,17 +173,18 @@ class ExportOptions:
                 "--low-rank is for an encoder of ours in int8 or float32; ask for that",
             ),
             (
-                self.calibration and not (calibrated or self.low_rank),
-                "--calibration needs --precision full-int8 or int16x8, or --low-rank",
+                self.calibration and plain and not self.low_rank,
+                "--calibration needs --precision int4, full-int8 or int16x8, or --low-rank",
             ),
-            (calibrated and self.student, "a student cannot be calibrated alone; use int8"),
+            (self.calibration and self.student, "a student cannot be calibrated alone; use int8"),
             (
                 self.precision == "int16x8" and self.target == TFLITE_2_14,
                 "TFLite 2.14 lacks some int16 ops; use --target litert, or full-int8",
             ),
             (
                 self.precision == "int4" and self.target == TFLITE_2_14,
-                "TFLite 2.14 has no blockwise int4; use --target litert, or int8",
+                "TFLite 2.14 has no int4 layers; use int8, or --target litert (for one file, with "
+                "--window fit or --input audio)",
             ),
             (
                 not one and (foreign or self.saved_model),

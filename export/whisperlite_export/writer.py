@@ -20,7 +20,6 @@ from whisperlite.bundle import DECODER, ENCODER, Bundle, Manifest
 from whisperlite.bundle.manifest import LICENCE_ENTRY, MANIFEST_ENTRY, VOCABULARY_ENTRY
 
 from .checkpoint.checkpoint import Checkpoint
-from .converters.quantizer import quantize_weights
 from .description import describe, seal
 from .graph import flatbuffer, integer
 from .graph.ir import constant
@@ -31,25 +30,26 @@ from .one_file.spelling import Speller
 from .options import TFLITE_2_14, ExportOptions
 from .whisper.calibrated import Statistics
 from .whisper.decoder import decoder_graphs
-from .whisper.dense import INT4_SCOPE, Subspace
+from .whisper.dense import Subspace
 from .whisper.encoder import encoder_graphs
+from .whisper.four_bits import Rounded
 from .whisper.generate import generate_graphs
 from .whisper.layers import Layers
 
 SAVED_MODEL = "saved_model"
 
-_INT4_BLOCK = 32
 _PARTS = {ENCODER: encoder_graphs, DECODER: decoder_graphs}
 _log = logging.getLogger("whisperlite")
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """What was measured on speech: for full-int8, for int16x8, or for a low-rank encoder."""
+    """What was measured on speech: for full-int8, int16x8, a low-rank encoder or int4."""
 
     ranges: Mapping[str, Statistics] = field(default_factory=dict)
     peaks: integer.Peaks = field(default_factory=dict)
     subspaces: Mapping[str, Subspace] = field(default_factory=dict)
+    rounded: Mapping[str, Rounded] = field(default_factory=dict)
 
 
 def graph_files(source: Checkpoint, manifest: Manifest, options: ExportOptions) -> dict[str, str]:
@@ -64,28 +64,31 @@ def write_graphs(
     source: Checkpoint, manifest: Manifest, options: ExportOptions, found: Calibration, path: Path
 ) -> None:
     """Write one of `graph_files`. Only that file's weights are held."""
-    layers = Layers(source, manifest, found.ranges, subspaces=found.subspaces)
+    layers = Layers(
+        source, manifest, found.ranges, subspaces=found.subspaces, rounded=found.rounded
+    )
     if manifest.is_one_file:
         _write_one_file(layers, options, path)
         return
     graphs = _PARTS[path.name](layers)
     flatbuffer.write(path, integer.to_integers(graphs, found.peaks) if found.peaks else graphs)
-    del layers, graphs
-    if manifest.precision == "int4":
-        quantize_weights(path, "FULLY_CONNECTED", INT4_SCOPE, bits=4, block=_INT4_BLOCK)
 
 
-def write_observed(source: Checkpoint, folder: Path, planned: Manifest) -> Bundle:
-    """Write a float bundle whose graphs also output what the `planned` one's calibration needs."""
+def write_scratch(source: Checkpoint, folder: Path, planned: Manifest) -> Bundle:
+    """Write the bundle that the `planned` one's calibration runs.
+
+    int4 needs only the clips' text. For the others it is float, and also outputs what is measured.
+    """
     if planned.precision == "int16x8":
         for name, graphs in _PARTS.items():
-            observed = map(integer.output_peaks, graphs(Layers(source, planned)))
-            flatbuffer.write(folder / name, list(observed))
+            with_peaks = map(integer.output_peaks, graphs(Layers(source, planned)))
+            flatbuffer.write(folder / name, list(with_peaks))
         return seal(source, folder, planned)
-    options = ExportOptions(precision="float32", language=planned.language)
+    observed = planned.precision != "int4"
+    options = ExportOptions(precision="float32" if observed else "int8", language=planned.language)
     manifest = describe(source, options, planned.pooling)
     for name, graphs in _PARTS.items():
-        flatbuffer.write(folder / name, graphs(Layers(source, manifest, observed=True)))
+        flatbuffer.write(folder / name, graphs(Layers(source, manifest, observed=observed)))
     return seal(source, folder, manifest)
 
 

@@ -8,7 +8,6 @@ import whisperlite
 from support import LIGHTS, WEATHER, silence, tokens, wer
 from whisperlite.bundle import pooling
 from whisperlite.engine.encoder import Encoder
-from whisperlite.engine.interpreter import GraphFile
 
 
 @given(st.integers(1, 1500))
@@ -45,18 +44,6 @@ def test_fit_hears_the_same_words_on_far_fewer_rows(model):
     assert wer(full.text, fit.text) == 0
     assert fit.windows[0].audio_rows < 350
     assert full.windows[0].audio_rows == 1500
-
-
-def test_the_stock_signature_is_the_elastic_one_with_nothing_pooled(bundle, network):
-    samples = whisperlite.read_audio(WEATHER)
-    file = GraphFile(bundle() / "encoder.tflite", 2)
-    elastic = file.signature("encode").run(
-        input_features=network.log_mel(samples)[None],
-        row_positions=file.signature("positions").run()["positions"],
-        audio_bias=np.zeros(1500, np.float32),
-    )
-    stock = network.encoder(samples, fit=False).hidden
-    np.testing.assert_allclose(elastic["hidden"][0], stock, atol=1e-4)
 
 
 def test_a_command_before_a_long_silence_is_encoded_once(model, monkeypatch):

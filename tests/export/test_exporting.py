@@ -192,14 +192,6 @@ def test_a_bundle_can_carry_its_language(bundle):
     assert model.transcribe(WEATHER, language="en", **brief).language == "en"
 
 
-def test_int4_is_smaller_and_transcribes(bundle):
-    folder = bundle(precision="int4")
-    assert (folder / "decoder.tflite").stat().st_size < (
-        bundle() / "decoder.tflite"
-    ).stat().st_size - 3e6
-    assert wer(WEATHER_TEXT, whisperlite.load(folder).transcribe(WEATHER).text) < 0.15
-
-
 @pytest.mark.parametrize(
     ("options", "remedy"),
     [

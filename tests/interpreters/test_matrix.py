@@ -16,7 +16,7 @@ KINDS = [
     ({}, {"2.14"}),
     ({"precision": "float32"}, {"2.14"}),
     ({"precision": "full-int8", "calibration": SAMPLES}, {"2.14"}),
-    ({"precision": "int4"}, set(VERSIONS[:5])),
+    ({"precision": "int4"}, {"2.14"}),
     ({"seconds": 6.5}, {"2.14"}),
     ({"target": OLD}, set()),
     ({"target": OLD, "precision": "float32"}, set()),

@@ -79,7 +79,7 @@ def convert_onnx(source: Path, program: str, manifest: Manifest, folder: Path) -
     flatbuffer_utils.write_model(model, folder / DECODER)
     if manifest.precision == "int8":
         for name in (ENCODER, DECODER):
-            quantize_weights(folder / name, "BATCH_MATMUL", ".*", bits=8)
+            quantize_weights(folder / name, "BATCH_MATMUL")
 
 
 def _python_beside(program: Path) -> Path:

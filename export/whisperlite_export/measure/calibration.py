@@ -6,7 +6,7 @@ import logging
 import math
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from whisperlite.audio.features import N_SAMPLES
+from whisperlite.audio.features import N_SAMPLES, ROW_SAMPLES
 from whisperlite.audio.samples import SAMPLE_RATE, Samples
 from whisperlite.bundle import Manifest
+from whisperlite.bundle.pooling import row_sizes
 from whisperlite.engine.interpreter import Signature, thread_count
 from whisperlite.engine.network import Network
 from whisperlite.errors import AudioError, DataError
@@ -27,12 +28,16 @@ from ..greedy import decode_greedily, likeliest_language
 from ..options import ExportOptions
 from ..whisper.calibrated import Statistics
 from ..whisper.dense import Subspace
-from ..writer import Calibration, write_observed
+from ..whisper.four_bits import Rounded
+from ..writer import Calibration, write_scratch
 from . import low_rank
+from .pooling_choice import check_tokens, read_check_clip
+from .rounding import Utterance, round_checkpoint
 
 _ENOUGH = 600  # seconds of speech: base diverges over twice as far after 360 as after 710
 _ENOUGH_CLIPS = 8  # for int16x8, so that each mode of decoding comes up
 _ENOUGH_TO_FIT = 60  # seconds, which give turbo a few rows for each of its channels
+_MOST_ROWS = 50_000  # for int4, which holds them all: 1 GB in the widest layer of turbo
 _RELEVANT = 12.0  # logits further than this below a step's best do not matter
 _log = logging.getLogger("whisperlite")
 
@@ -92,21 +97,47 @@ def calibrate(
     """Measure what the `planned` bundle needs. `folder` is for scratch."""
     if planned.low_rank:
         return Calibration(subspaces=_fit_subspaces(source, speech, planned, planned.low_rank))
+    if planned.precision == "int4":
+        return Calibration(rounded=_round(source, speech, folder, planned))
     ranges, peaks = _Ranges(source.head_name), _Peaks()
     observe = peaks.observe if planned.precision == "int16x8" else ranges.observe
     _log.info("calibrating on %d clips", len(speech))
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         network = Network(
-            write_observed(source, Path(scratch), planned), thread_count(None), observe
+            write_scratch(source, Path(scratch), planned), thread_count(None), observe
         )
-        spoken = sum(_transcribe(network, speech)) / SAMPLE_RATE
-    if not spoken:
-        raise DataError(f"none of the {len(speech)} calibration clips is usable (no speech)")
+        spoken = _seconds(_transcribe(network, speech))
     if ranges and spoken < _ENOUGH:
         _log.warning("%.0f s of speech is too little to calibrate on; give ten minutes", spoken)
     if peaks and len(speech) < _ENOUGH_CLIPS:
         _log.warning("%d clips are too few to calibrate on; give %d", len(speech), _ENOUGH_CLIPS)
     return Calibration(ranges, peaks)
+
+
+def _round(
+    source: Checkpoint, speech: Sequence[Samples], folder: Path, planned: Manifest
+) -> dict[str, Rounded]:
+    """Round to four bits on the clips, or with none on the built-in sentence."""
+    if speech:
+        rows = sum(len(row_sizes(len(clip) // ROW_SAMPLES, planned.pooling)) for clip in speech)
+        speech = speech[:: math.ceil(rows / _MOST_ROWS)]
+        _log.info("calibrating on %d clips", len(speech))
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            bundle = write_scratch(source, Path(scratch), planned)
+            heard = _transcribe(Network(bundle, thread_count(None)), speech)
+    else:
+        _log.warning(
+            "int4 is rounded to suit one built-in sentence; with --calibration and a few minutes "
+            "of speech it would stay about twice as close to the checkpoint"
+        )
+        heard = [Utterance(read_check_clip(), check_tokens(source))]
+    depth = source.dims.n_audio_layer * source.has_encoder + source.dims.n_text_layer
+    with tqdm(desc="rounding", total=depth, unit="layer", leave=False, disable=None) as bar:
+        return round_checkpoint(source, heard, planned.pooling, bar.update)
+
+
+def _seconds(heard: Sequence[Utterance]) -> float:
+    return sum(len(utterance.samples) for utterance in heard) / SAMPLE_RATE
 
 
 def _fit_subspaces(
@@ -122,13 +153,14 @@ def _fit_subspaces(
     return low_rank.choose_subspaces(spectra, share)
 
 
-def _transcribe(network: Network, speech: Sequence[Samples]) -> Iterator[int]:
-    """Decode each clip, and yield its length if it gave text.
+def _transcribe(network: Network, speech: Sequence[Samples]) -> list[Utterance]:
+    """Decode each clip, and return those that gave text.
 
     The clips take turns with and without timestamps, earlier text and the fitted window.
     """
     manifest, ids, text = network.manifest, network.manifest.tokens, list[int]()
     bar = tqdm(speech, "calibrating", unit="clip", leave=False, disable=None)
+    heard = []
     for index, samples in enumerate(bar):
         samples = samples[: network.encoder.max_samples]
         state = network.listen(samples, fit=index % 8 != 1)
@@ -136,6 +168,10 @@ def _transcribe(network: Network, speech: Sequence[Samples]) -> Iterator[int]:
         timestamps = index % 2 == 0 and "timestamps" not in manifest.untrained
         context = [ids.sot_prev, *text] if index % 4 == 2 else []
         prompt = [*context, *ids.start(language, manifest.task, timestamps)]
-        text = [token for token in decode_greedily(state, manifest, prompt)[0] if token < ids.eot]
+        tokens = decode_greedily(state, manifest, prompt)[0]
+        text = [token for token in tokens if token < ids.eot]
         if text:
-            yield len(samples)
+            heard.append(Utterance(samples, [*prompt, *tokens]))
+    if not heard:
+        raise DataError(f"none of the {len(speech)} calibration clips is usable (no speech)")
+    return heard

@@ -11,20 +11,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whisperlite.audio.features import ROW_SAMPLES, LogMel
+from whisperlite.audio.features import ROW_SAMPLES
 from whisperlite.audio.samples import Samples
 from whisperlite.bundle import Pooling
 from whisperlite.bundle.pooling import row_sizes
 
 from ..checkpoint.checkpoint import Checkpoint, Floats
-from ..checkpoint.vocabulary import mel_filters
 from ..whisper.dense import Subspace
-from ..whisper.numeric import POSITIONS, NumericWhisper, Window
+from ..whisper.numeric import NumericWhisper
+from .rows import fitted_windows, row_shares
 
 _BATCH_ROWS = 8000  # at most, in one pass, which bounds its memory
 _RANK_STEP = 16  # kernels work on whole tiles
 _PRIOR = 0.1  # of each input channel's variance, added so that little speech does not overfit
-_LARGEST_ROW = 3.0  # times the median: a few register rows are a hundred times the rest
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,7 @@ class _Analysis(NumericWhisper):
 def principal_components(x: Floats, y: Floats, weight: Floats) -> Spectrum:
     """Return the spectrum of a layer that gave the rows `y` for the rows `x`."""
     outputs, inputs = weight.shape
-    lengths = np.sqrt(np.einsum("rc,rc->r", y, y)) + np.float32(1e-12)
-    shrink = np.minimum(1, _LARGEST_ROW * np.median(lengths) / lengths).astype(np.float32)
-    shares = shrink**2 / (shrink**2).sum()
+    shares = row_shares(y)
     mean, roots = shares @ x, np.sqrt(shares)[:, None]
     x = (x - mean) * roots
     prior = np.einsum("rc,rc->c", x, x) * np.float32(_PRIOR)
@@ -84,13 +81,9 @@ def measure_spectra(
     source: Checkpoint, speech: Sequence[Samples], rule: Pooling, on_layer: Callable[[], object]
 ) -> dict[str, Spectrum]:
     """Return the spectrum of each of the encoder's dense layers, on fitted windows of `speech`."""
-    log_mel, table, windows = LogMel(mel_filters(source.dims.n_mels)), source[POSITIONS], []
-    for samples in speech:
-        sizes = row_sizes(-(-len(samples) // ROW_SAMPLES), rule)
-        windows.append(Window.pooled(log_mel(samples, 2 * len(sizes)), table, sizes, rule))
     analysis = _Analysis(source)
     analysis.on_layer = on_layer
-    analysis.encode(windows)
+    analysis.encode(fitted_windows(source, speech, rule))
     return analysis.spectra
 
 

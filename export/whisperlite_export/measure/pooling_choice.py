@@ -66,9 +66,9 @@ def choose_pooling(
     The standard one is tried first, and then measured ones with ever more runs. One clip is a
     noisy measure, so each must halve the divergence to be taken.
     """
-    samples, table = _read_check_clip(), source[POSITIONS]
+    samples, table = read_check_clip(), source[POSITIONS]
     features, speech_rows = LogMel(mel_filters(source.dims.n_mels))(samples), _rows(samples)
-    text, model = _check_tokens(source), NumericWhisper(source)
+    text, model = check_tokens(source), NumericWhisper(source)
     meter = _AttentionMeter(source, speech_rows)
     model.on_layer = meter.on_layer = on_layer
 
@@ -125,7 +125,7 @@ def _rows(samples: Samples) -> int:
     return -(-len(samples) // ROW_SAMPLES)
 
 
-def _read_check_clip() -> Samples:
+def read_check_clip() -> Samples:
     """Decoded here, so that no change to the runtime's reader can change an export."""
     resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
     with av.open(str(CHECK_CLIP)) as file:
@@ -133,7 +133,7 @@ def _read_check_clip() -> Samples:
     return np.concatenate([part.to_ndarray()[0] for part in parts], dtype=np.float32)
 
 
-def _check_tokens(source: Checkpoint) -> list[int]:
+def check_tokens(source: Checkpoint) -> list[int]:
     """The prompt and the clip's words, each of which is one token in Whisper's vocabularies."""
     known = {piece: token for token, piece in enumerate(source.vocabulary.pieces)}
     words = [known[word] for word in _CHECK_TEXT.encode().split(b"|") if word in known]

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from ..checkpoint.checkpoint import Floats
 from ..graph.ir import UNSCALED, Graph, Operand, Quantization, Tensor, as_tensor, constant
 
-INT4_SCOPE = "int4/"
 INT8 = 127
 _SIXTEENTHS = Quantization(np.full(1, 1 / 16, np.float32))
 
@@ -72,19 +71,6 @@ class Dense:
             "CONV_2D", inputs, (1, 1, frames, outputs), x.dtype, version,
             padding=1, strideH=1, strideW=self.stride,
         )  # fmt: skip
-
-
-class Int4Dense(Dense):
-    """float32, named so that the quantizer picks it out of the written file."""
-
-    def __init__(self, weight: Floats, bias: Floats, key: str) -> None:
-        super().__init__(weight, bias)
-        self._key = key
-
-    def __call__(self, g: Graph, x: Tensor) -> Tensor:
-        y = super().__call__(g, x)
-        y.name = INT4_SCOPE + self._key
-        return y
 
 
 class DynamicDense(Dense):

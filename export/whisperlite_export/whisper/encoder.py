@@ -9,7 +9,7 @@ import numpy as np
 from whisperlite.audio.features import N_FRAMES
 from whisperlite.bundle import Pooling, StaticWindow, pooling
 
-from ..graph.ir import Elastic, Graph, Operand, Tensor, constant
+from ..graph.ir import Elastic, Graph, Operand, State, Tensor, constant, subgraph
 from . import int8_attention
 from .layers import Layers
 from .numeric import POSITIONS as POSITIONS
@@ -24,16 +24,39 @@ def encoder_graphs(layers: Layers) -> list[Graph]:
         return [_static(layers, window, window.signature("encode")) for window in reversed(windows)]
     dims = layers.checkpoint.dims
     rows = Elastic(dims.n_audio_ctx)
-    g = Graph("encode")
-    features = g.input("input_features", (1, dims.n_mels, Elastic(2 * rows)))
-    positions = g.input("row_positions", (rows, dims.n_state))
-    g.output("hidden", encode(g, layers, features, positions, g.input("audio_bias", (rows,))))
-    table = Graph("positions")
-    table.output("positions", table.reshape(_positions(layers), int(rows), dims.n_state))
+    g, table, stock = Graph("encode"), Graph("positions"), Graph("serving_default")
+    g.input("input_features", (1, dims.n_mels, Elastic(2 * rows)))
+    g.input("row_positions", (rows, dims.n_state))
+    g.input("audio_bias", (rows,))
+    table.output("positions", _stored_positions(table, layers))
+
+    def build(g: Graph, inputs: State) -> State:
+        return {"hidden": encode(g, layers, *inputs.values())}
+
     if layers.observed:
+        g.output("hidden", build(g, g.inputs)["hidden"])
         return [g, table]
-    whole = static_window(N_FRAMES, layers.manifest.pooling)
-    return [g, table, _static(layers, whole, "serving_default")]
+    # XNNPACK packs a weight for each op that reads it, so both signatures call one subgraph. That
+    # cannot be a signature itself, as IF takes its inputs' memory away.
+    shared = subgraph("encoder", g.inputs, build)
+    g.output("hidden", g.call(shared, g.inputs)["hidden"])
+    whole = {
+        "input_features": stock.input("input_features", (1, dims.n_mels, N_FRAMES)),
+        "row_positions": _stored_positions(stock, layers),
+        "audio_bias": constant(np.zeros(dims.n_audio_ctx)),
+    }
+    hidden = stock.call(shared, whole)["hidden"]
+    stock.output("hidden", stock.reshape(hidden, 1, dims.n_audio_ctx, dims.n_state))
+    return [g, table, stock]
+
+
+def _stored_positions(g: Graph, layers: Layers) -> Tensor:
+    """[1500, n_state]. Beside int4 weights, float32 would be a quarter of tiny's encoder."""
+    if layers.precision != "int4":
+        table = layers.table(POSITIONS)
+        return g.reshape(table, *table.shape)
+    halves = layers.once("halves", lambda: constant(layers.checkpoint[POSITIONS].astype("<f2")))
+    return g.cast(halves, np.float32)
 
 
 def _positions(layers: Layers) -> Tensor:

@@ -16,7 +16,8 @@ from ..checkpoint.weights import EMBEDDING
 from ..graph.ir import Graph, Operand, Tensor, constant
 from ..options import TFLITE_2_14
 from .calibrated import ObservedDense, StaticDense, Statistics
-from .dense import Dense, DynamicDense, Int4Dense, NibbleDense, Subspace, UnfoldedConvolution
+from .dense import Dense, DynamicDense, NibbleDense, Subspace, UnfoldedConvolution
+from .four_bits import Int4Dense, Rounded
 from .head import BalancedHead, Head
 from .numeric import EPSILON, GELU_LOGIT
 
@@ -30,7 +31,8 @@ class Layers:
     """The layers that `manifest` describes. `ranges` are those of a calibration, for full-int8.
 
     With `observed`, each dense layer's input and output are outputs of its graph, to be measured.
-    A dense layer that has one of the `subspaces` is split into two of that rank.
+    A dense layer that has one of the `subspaces` is split into two of that rank, and one that is
+    `rounded` has those int4 weights.
     """
 
     checkpoint: Checkpoint
@@ -38,6 +40,7 @@ class Layers:
     ranges: Mapping[str, Statistics] = field(default_factory=dict)
     observed: bool = False
     subspaces: Mapping[str, Subspace] = field(default_factory=dict)
+    rounded: Mapping[str, Rounded] = field(default_factory=dict)
     _made: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -85,6 +88,8 @@ class Layers:
         if names[0] in self.subspaces:
             first, second = self.once(names[0], lambda: self._factors(names[0]))
             return second(g, first(g, x))
+        if names[0] in self.rounded:
+            return self.once(names[0], lambda: self._four_bits(names))(g, x)
         layer = self.once(names[0], lambda: self._make(names[0], *self._weights(names), stride))
         return layer(g, x)
 
@@ -150,14 +155,20 @@ class Layers:
             bias = (
                 np.zeros(len(weight), np.float32) if unbiased else self.checkpoint[f"{name}.bias"]
             )
-            if name.endswith("q_proj"):  # attention's scale costs nothing here
-                dims = self.checkpoint.dims
-                heads = dims.n_audio_head if name.startswith("encoder") else dims.n_text_head
-                scale = np.float32((dims.n_state // heads) ** -0.5)
-                weight, bias = weight * scale, bias * scale
+            weight, bias = weight * self._output_scale(name), bias * self._output_scale(name)
             weights.append(weight.transpose(0, 2, 1)[:, None] if weight.ndim == 3 else weight)
             biases.append(bias)
         return np.concatenate(weights), np.concatenate(biases)
+
+    def _output_scale(self, name: str) -> np.float32:
+        """Attention's scale, which costs nothing in the weights of its queries."""
+        dims = self.checkpoint.dims
+        heads = dims.n_audio_head if name.startswith("encoder") else dims.n_text_head
+        return np.float32((dims.n_state // heads) ** -0.5 if name.endswith("q_proj") else 1)
+
+    def _four_bits(self, names: tuple[str, ...]) -> Dense:
+        parts = [self.rounded[name].times(self._output_scale(name)) for name in names]
+        return Int4Dense(Rounded.joined(parts), self._weights(names)[1])
 
     def _factors(self, name: str) -> list[Dense]:
         return [self._make(name, *f) for f in self.subspaces[name].factors(*self._weights((name,)))]
@@ -175,11 +186,8 @@ class Layers:
             # Float16 weights would halve a float convolution, but LiteRT 1.2 and 1.3 misread them.
             unfold = stride == 2 and self.int8_encoder
             return UnfoldedConvolution(weight, bias) if unfold else Dense(weight, bias, stride)
-        is_head = key == self.checkpoint.head_name
-        if is_head and self.manifest.head == "screened":
+        if key == self.checkpoint.head_name and self.manifest.head == "screened":
             return NibbleDense(weight, bias, exact_from=self.checkpoint.vocabulary.ids.eot)
-        if self.precision == "int4" and not is_head:
-            return Int4Dense(weight, bias, key)
         return DynamicDense(weight, bias, per_channel=not self.for_2_14)
 
 

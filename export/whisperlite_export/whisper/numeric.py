@@ -68,6 +68,13 @@ class NumericWhisper:
         self, hidden: Sequence[Floats], biases: Sequence[Floats], texts: Sequence[Sequence[int]]
     ) -> list[Floats]:
         """Return what follows each token of each text, [tokens, n_vocab], given its audio."""
+        head = self.checkpoint[f"{self.checkpoint.head_name}.weight"]
+        return np.split(self.decode(hidden, biases, texts) @ head.T, _ends(texts))
+
+    def decode(
+        self, hidden: Sequence[Floats], biases: Sequence[Floats], texts: Sequence[Sequence[int]]
+    ) -> Floats:
+        """Return the hidden states [tokens, n_state] of all the texts, one after another."""
         source, heads = self.checkpoint, self.checkpoint.dims.n_text_head
         audio, audio_ends, ends = np.concatenate(hidden), _ends(hidden), _ends(texts)
         places = np.concatenate([np.arange(len(text)) for text in texts])
@@ -85,14 +92,16 @@ class NumericWhisper:
                 attended = np.concatenate([self._attend(q, k, v, m, heads) for q, k, v, m in parts])
                 x += self.dense(attended, f"{name}.out_proj")
             x += self._mlp(x, block)
-        head = source[f"{source.head_name}.weight"]
-        return np.split(self.norm(x, "decoder.layer_norm") @ head.T, ends)
+            self.on_layer()
+        return self.norm(x, "decoder.layer_norm")
 
     def dense(self, x: Floats, name: str) -> Floats:
         y = x @ self.checkpoint[f"{name}.weight"].T
-        if not name.endswith("k_proj"):
-            y += self.checkpoint[f"{name}.bias"]
+        y += self.bias(name)
         return y
+
+    def bias(self, name: str) -> Floats | np.float32:
+        return np.float32(0) if name.endswith("k_proj") else self.checkpoint[f"{name}.bias"]
 
     def norm(self, x: Floats, name: str) -> Floats:
         x = x - x.mean(axis=1, keepdims=True)

@@ -144,6 +144,7 @@ class Manifest:
     head: Literal["plain", "screened"]
     audio_cache: Literal["float32", "int8"]
     audio_bias: Literal["shared", "per-token"]
+    int4_scales: Literal["block", "output"] = "block"  # what each scale of an int4 layer covers
     low_rank: float | None = None  # the share of the encoder's dense weights that was kept
     float16_weights: bool = False
     fits_itself: bool = False  # a one-file model that finds the padding inside its graph

@@ -19,7 +19,8 @@ def check_interpreter(bundle: Bundle) -> None:
             f"{bundle.path} is for LiteRT, and only tflite-runtime is installed; install "
             "ai-edge-litert, or export with --target tflite-2.14"
         )
-    if manifest.precision == "int4" and version.startswith("1."):
+    in_blocks = manifest.precision == "int4" and manifest.int4_scales == "block"
+    if in_blocks and version.startswith("1."):
         raise BundleError(
             f"LiteRT {version} misreads the blockwise int4 weights of {bundle.path}; upgrade "
             "ai-edge-litert, or export in int8"

@@ -46,9 +46,6 @@ class Encoder:
             graph.expect(hidden=(1, len(window.row_sizes), manifest.dims.n_state))
         if not self._static:
             self._positions = file.signature("positions").run()["positions"]
-        # The stock encoder is the full window without a pass over the scores for a bias of zeros.
-        has_stock = "serving_default" in file.signature_names and not self._static
-        self._stock = file.signature("serving_default") if has_stock else None
 
     def rows(self, samples: Samples, fit: bool) -> int:
         return len(self._plan(samples, fit)[1])
@@ -71,8 +68,6 @@ class Encoder:
         graph = self._graphs[index]
         if self._static:
             inputs = {"input_features": self.log_mel(samples, self._static[index].frames)[None]}
-        elif self._stock and len(sizes) == len(self._positions):
-            graph, inputs = self._stock, {"input_features": self.log_mel(samples)[None]}
         else:
             # Frames of padding or a pause are all alike, so a pooled row needs only two of them.
             frames = np.stack([2 * kept, 2 * kept + 1], axis=1).ravel()
