@@ -11,6 +11,7 @@ from whisperlite import Options
 from whisperlite.server.http_guard import parse_origin
 from whisperlite.server.limits import Limits, RefusalError
 from whisperlite.server.openai_forms import check_model, warnings_header
+from whisperlite.server.service import priority
 from whisperlite.server.spool import AudioBudget, Spool
 from whisperlite.server.uploads import Form
 
@@ -66,6 +67,12 @@ def test_a_field_reaches_its_option(fields, option, value):
 def test_the_translations_route_overrules_a_task_and_says_so():
     form, ignored = Form.of(FormData({"task": "transcribe"}), "translate")
     assert (form.task, ignored) == ("translate", ["task"])
+
+
+def test_commands_go_before_live_captions_and_those_before_long_files():
+    live = Options().priority
+    order = [priority(2), priority(15), live, priority(15.1), priority(60), priority(7200)]
+    assert order == sorted(set(order), reverse=True)
 
 
 @given(st.lists(st.tuples(st.binary(max_size=40), st.integers(0, 40))))

@@ -23,14 +23,20 @@ from .names import Name, portable_name
 
 @names_our_keywords
 def load(
-    path: Name, threads: int | None = None, draft: Name | None = None, device: str = "cpu"
+    path: Name,
+    threads: int | None = None,
+    draft: Name | None = None,
+    device: str = "cpu",
+    workers: int | None = None,
 ) -> Model:
     """Open a model: a bundle, or a size, a checkpoint or a Hub name, which goes through the cache.
 
     `threads` defaults to the usable cores. `draft` is a second model. With `device="gpu"`, the
-    encoder runs on the GPU.
+    encoder runs on the GPU. `workers` caps the copies of the model that run side by side.
     """
-    arguments = Arguments(path, threads, draft, device)
+    if workers is not None and not (isinstance(workers, int) and workers >= 1):
+        raise OptionError(f"workers is {workers!r}; give a whole number of at least 1")
+    arguments = Arguments(path, threads, draft, device, workers)
     bundles = _find_bundles(arguments)
     opener = Opener(arguments.portable(), [_fingerprint(bundle) for bundle in bundles])
     opener.keep(_open(arguments, *bundles))
@@ -45,6 +51,7 @@ class Arguments:
     threads: int | None
     draft: Name | None
     device: str
+    workers: int | None = None
 
     @property
     def names(self) -> list[Name]:
@@ -122,6 +129,6 @@ def _open(arguments: Arguments, bundle: Bundle, draft: Bundle | None = None) -> 
         raise BundleError(
             f"{arguments.path} is a student with no encoder; give it as its teacher's --draft"
         )
-    backend = WhisperBackend(bundle, threads, draft, arguments.device)
+    backend = WhisperBackend(bundle, threads, draft, arguments.device, arguments.workers)
     backend.pool.run(lambda _: None)  # loads the graphs, so that a fault in them shows now
     return backend

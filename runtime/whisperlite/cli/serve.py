@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import os
 import ssl
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--low-memory", action="store_true",
-        help="load the model once, not twice; a command may then wait for an encoder call",
+        help="keep one copy of the model, which all threads share; long audio is then slower",
     )  # fmt: skip
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
     parser.add_argument("--port", type=int, default=8000, help="for OpenAI's API (default: 8000)")
@@ -92,14 +91,13 @@ def run(args: argparse.Namespace) -> int:
     tcp = None if args.wyoming_port is None else listen(wyoming_host, args.wyoming_port)
 
     name = Path(args.model).resolve().name if os.path.exists(args.model) else args.model
-    service = Service(
-        partial(load, args.model, args.threads, args.draft, args.device),
-        os.fsencode(name).decode(errors="replace"), limits, defaults, args.low_memory,
-    )  # fmt: skip
+    workers = 1 if args.low_memory else None
+    model = load(args.model, args.threads, args.draft, args.device, workers)
+    service = Service(model, os.fsencode(name).decode(errors="replace"), limits, defaults)
     silence = np.zeros(SAMPLE_RATE, np.float32)
-    service.model.transcribe(silence, **defaults)  # what the model cannot take is refused now
+    model.transcribe(silence, **defaults)  # what the model cannot take is refused now
     if commands is not None:
-        service.model.choose(silence, commands, threshold=args.threshold, **defaults)
+        model.choose(silence, commands, threshold=args.threshold, **defaults)
 
     if is_public(http) and not access.key:
         report(f"anyone who can reach {address(http)} may use it; consider --api-key")

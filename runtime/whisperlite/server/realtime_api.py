@@ -19,7 +19,7 @@ from .monitoring import Record, new_id
 from .openai_forms import error_body
 from .realtime_forms import Append, BetaUpdate, Clear, Commit, Settings, Update, parse_event
 from .realtime_turns import Event, Speech, Turn, TurnDetector
-from .service import LIVE_STEP_SECONDS, Kind, LiveStream, Service
+from .service import LIVE_STEP_SECONDS, LiveStream, Service
 from .spool import Spool
 
 # That may wait for the model. A turn holds a few hundred bytes, and a stream its hotwords.
@@ -36,7 +36,7 @@ class Realtime:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         service, socket = self._service, WebSocket(scope, receive, send)
-        with service.place(Kind.LIVE), closing(Spool(service.budget)) as spool:
+        with service.place("live"), closing(Spool(service.budget)) as spool:
             await socket.accept("realtime" if "realtime" in scope["subprotocols"] else None)
             await _Session(service, socket, spool, scope["record"]).run()
 

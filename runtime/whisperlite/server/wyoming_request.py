@@ -16,7 +16,7 @@ from ..results import Choice, Segment
 from ..text.sentences import separator
 from .limits import RefusalError
 from .monitoring import Record
-from .service import LIVE_STEP_SECONDS, SHORT_SECONDS, Kind, Service
+from .service import LIVE_STEP_SECONDS, SHORT_SECONDS, Service
 from .wyoming_audio import Format, RequestAudio
 
 _LIVE_AFTER = 0.5  # seconds: audio that is still arriving then is being spoken, not sent at once
@@ -111,7 +111,7 @@ class Request:
         self._is_streamed, stable = True, ""
         # Captions are a preview. With no room for them, or a model that cannot make them, the
         # transcript still follows, and it reports any fault of the request's own.
-        with suppress(RefusalError), self._service.place(Kind.LIVE):
+        with suppress(RefusalError), self._service.place("live"):
             stream = await self._service.stream(sample_rate=audio.form.rate, **self._options)
             while True:
                 for caption in await stream.updates(await audio.take(LIVE_STEP_SECONDS)):

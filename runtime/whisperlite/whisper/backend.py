@@ -32,7 +32,12 @@ class WhisperBackend(Backend[Recognizer]):
     """`draft` is a second model, which drafts for this one."""
 
     def __init__(
-        self, bundle: Bundle, threads: int, draft: Bundle | None = None, device: str = "cpu"
+        self,
+        bundle: Bundle,
+        threads: int,
+        draft: Bundle | None = None,
+        device: str = "cpu",
+        most_workers: int | None = None,
     ) -> None:
         super().__init__(bundle)
         self.max_samples = max_samples(self.manifest)
@@ -52,7 +57,7 @@ class WhisperBackend(Backend[Recognizer]):
 
         files = [*bundle.graph_files, *(draft.graph_files if draft else ())]
         workers = worker_count(threads, files) if device == "cpu" else 1
-        self.pool = Pool(load, files, threads, workers)
+        self.pool = Pool(load, files, threads, min(workers, most_workers or workers))
 
     def check(self, options: Options) -> list[str]:
         """Refuse options that this model cannot honour. Returns notes on those it ignores."""
