@@ -257,6 +257,7 @@ def test_a_long_file_lets_commands_pass_and_stops_when_its_client_leaves(
             assert "kitchen" in transcribe(running).text
             assert not is_taken()  # so the long one is still running, and the queue is full
         assert eventually(is_taken)
+    assert running.log.count("error=client_left") == 1
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ def test_running_out_of_file_descriptors_logs_one_line(bundle):
             assert "Too many open files" in running.process.stderr.readline()
             connect(stack, running.wyoming_port, 5)
         assert eventually(lambda: is_up(running))
-    assert all(" id=req_" in line for line in running.log.splitlines())
+    assert [line for line in running.log.splitlines() if " id=req_" not in line] == []
 
 
 def test_audio_that_is_still_arriving_counts_against_the_queue(bundle):

@@ -96,7 +96,7 @@ def test_a_client_that_stops_sending_still_gets_its_transcript(server):
     with socket.create_connection(("127.0.0.1", server.wyoming_port), timeout=120) as connection:
         connection.sendall(b"".join(map(raw_event, command(talk(3)))))
         connection.shutdown(socket.SHUT_WR)
-        assert read_event(connection.makefile("rb")).data["text"].count("kitchen") == 3
+        assert read_event(connection.makefile("rb")).data["text"].count("journey") == 3
 
 
 def test_live_audio_gets_its_text_before_it_stops(server):

@@ -24,6 +24,7 @@ from .service import Service
 from .wyoming_api import Wyoming
 
 _GIL_WAIT = 0.0005  # seconds; a command retakes the GIL hundreds of times, and the default is 5 ms
+_BACKLOG = 256  # asyncio tries as many accepts a second while it has no file descriptors
 _FAREWELL_SECONDS = 2  # for abandoned requests to send their errors
 
 _log = logging.getLogger("whisperlite")
@@ -48,7 +49,7 @@ class Server:
         idle, tls = service.limits.idle_timeout, ports.tls
         config = uvicorn.Config(
             application(service, access, self._connections), http="h11", ws="websockets-sansio",
-            lifespan="off", log_level="error", proxy_headers=False,
+            lifespan="off", log_level="error", proxy_headers=False, backlog=_BACKLOG,
             timeout_keep_alive=math.ceil(idle), ws_ping_interval=idle, ws_ping_timeout=idle,
             ws_max_size=LARGEST_MESSAGE, ws_per_message_deflate=False,
             ssl_context_factory=(lambda *_: tls) if tls else None,
@@ -61,7 +62,7 @@ class Server:
         asyncio.run(self._run())
 
     async def _run(self) -> None:
-        asyncio.get_running_loop().set_exception_handler(_log_failure)
+        asyncio.get_running_loop().set_exception_handler(self._log_failure)
         ports, idle = self._ports, self._service.limits.idle_timeout
         serving = asyncio.create_task(self._uvicorn.serve([ports.http]))
         while not self._uvicorn.started:
@@ -75,7 +76,8 @@ class Server:
         chores = [asyncio.create_task(self._connections.drop_idle(idle))]
         addresses = f"{'https' if ports.tls else 'http'}://{address(ports.http)}/v1"
         if ports.wyoming:
-            listeners.append(await asyncio.start_server(self._wyoming.connect, sock=ports.wyoming))
+            connect, sock = self._wyoming.connect, ports.wyoming
+            listeners.append(await asyncio.start_server(connect, sock=sock, backlog=_BACKLOG))
             addresses += f" and Wyoming at tcp://{address(ports.wyoming)}"
         _log.info("serving %s at %s", self._service.name, addresses)
         if ports.wyoming and ports.zeroconf:
@@ -116,14 +118,14 @@ class Server:
         await asyncio.wait([finished], timeout=_FAREWELL_SECONDS)
         os._exit(0)  # a normal exit would wait for a graph call, which cannot be interrupted
 
+    def _log_failure(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """Logs one line, which the command line prints once.
 
-def _log_failure(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """Logs one line, which the command line prints once.
-
-    Without file descriptors, asyncio would log thousands of tracebacks a second.
-    """
-    error = context.get("exception")
-    if isinstance(error, OSError) and "socket" in context:
-        _log.error("clients are held off (%s); raise the system's limit", first_line(error))
-    else:
-        _log.error("%s (%s)", context["message"].partition("\n")[0], type(error).__name__)
+        Without file descriptors, asyncio would log hundreds of tracebacks a second. It also tries
+        to accept again after a shutdown has closed the socket.
+        """
+        error = context.get("exception")
+        if isinstance(error, OSError) and "socket" in context:
+            _log.error("clients are held off (%s); raise the system's limit", first_line(error))
+        elif not self._signals:
+            _log.error("%s (%s)", context["message"].partition("\n")[0], type(error).__name__)
