@@ -131,9 +131,9 @@ def test_format_2_has_exactly_these_fields_and_signatures(copy):
     manifest = json.loads((copy / "manifest.json").read_text())
     expected = (
         "format kind checkpoint revision tokenizer decoder_layers precision target device head "
-        "audio_cache audio_bias low_rank float16_weights fits_itself pooling static_windows "
-        "encoder_windows dims tokens language task untrained alignment_heads encoder_id "
-        "signatures files"
+        "audio_cache audio_bias int4_scales low_rank float16_weights fits_itself pooling "
+        "static_windows encoder_windows dims tokens language task untrained alignment_heads "
+        "encoder_id signatures files"
     )
     assert (manifest["format"], " ".join(manifest)) == (2, expected)
     shapes = {
