@@ -44,7 +44,7 @@ def test_a_folder_is_mirrored_and_a_second_run_resumes(bundle, talks, tmp_path):
 
 def test_a_name_depends_on_its_own_input_only(talks, tmp_path):
     def names(*inputs):
-        return {job.source: job.outputs["srt"] for job in plan([*map(str, inputs)], ["srt"]).inputs}
+        return {job.source: job.outputs["srt"] for job in plan([*map(str, inputs)], ["srt"]).items}
 
     alone = names(talks)
     shutil.copy(LIGHTS, talks / "a.wav")
@@ -58,7 +58,7 @@ NAMES = ["a.mp3", "x/a.mp3", "y/x/a.mp3", "A.mp3", "A.wav", "a.mp3.wav", "b.txt"
 
 
 def outputs_of(inputs, **options):
-    return {job.source: str(job.outputs["txt"]) for job in plan(inputs, ["txt"], **options).inputs}
+    return {job.source: str(job.outputs["txt"]) for job in plan(inputs, ["txt"], **options).items}
 
 
 @given(st.lists(st.sampled_from(NAMES), unique=True))

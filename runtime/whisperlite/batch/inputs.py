@@ -34,19 +34,19 @@ class Input:
 
 
 @dataclass
-class Batch:
+class Inputs:
     """`problems` are folders that gave nothing, and `ignored` counts other files by suffix."""
 
-    inputs: list[Input] = field(default_factory=list)
+    items: list[Input] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     ignored: Counter[str] = field(default_factory=Counter)
 
     def check_outputs(self, remedy: str = "give the folder that holds both") -> None:
         """Refuses two files with one output, and drops a file that was given twice."""
-        unique = {(os.path.realpath(i.source), *i.outputs.values()): i for i in self.inputs}
-        self.inputs = list(unique.values())
+        unique = {(os.path.realpath(i.source), *i.outputs.values()): i for i in self.items}
+        self.items = list(unique.values())
         owners: dict[Path, str] = {}
-        for item in self.inputs:
+        for item in self.items:
             for output in item.outputs.values():
                 if owners.setdefault(output, item.source) != item.source:
                     raise OptionError(
@@ -63,13 +63,13 @@ def plan(
     names: Sequence[str],
     formats: Sequence[str],
     earlier: Callable[[str], str | None] = lambda name: None,
-) -> Batch:
+) -> Inputs:
     """The files that `names` stand for, in order.
 
     `earlier` gives the name that a file's outputs already have. In a folder `talks`,
     `day1/a.mp3` gives `talks/day1/a.mp3.srt`, whatever else is given.
     """
-    batch = Batch()
+    batch = Inputs()
     files = [name for name in names if not is_folder(name)]
     bases, taken = base_names(files, earlier), {name_key(Path(name).name) for name in files}
     for name in names:
@@ -79,18 +79,18 @@ def plan(
             outputs = {
                 s: Path(base + ".2" * (name_key(f"{base}.{s}") in taken) + f".{s}") for s in formats
             }
-            batch.inputs.append(Input(name, outputs, base))
+            batch.items.append(Input(name, outputs, base))
             continue
         found, top = list(_audio_files(Path(name), batch)), Path(os.path.abspath(name)).name
         if not found:
             batch.problems.append(f"{name} holds no audio or video files; check the folder")
         for file in found:
             outputs = {s: Path(top, f"{file.relative_to(name)}.{s}") for s in formats}
-            batch.inputs.append(Input(str(file), outputs))
+            batch.items.append(Input(str(file), outputs))
     return batch
 
 
-def _audio_files(folder: Path, batch: Batch, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def _audio_files(folder: Path, batch: Inputs, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """The audio at any depth. Links are followed, but not back into a folder being read."""
     try:
         paths = [] if folder.resolve() in above else sorted(folder.iterdir())

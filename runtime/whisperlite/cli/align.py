@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     formats = args.format or [script.format if script.format in ("vtt", "json") else "srt"]
     folder = args.output_dir and OutputFolder(args.output_dir, layout, overwrite=args.overwrite)
     if folder:
-        (item,) = plan([args.audio], formats, folder.ledger.base_of).inputs
+        (item,) = plan([args.audio], formats, folder.ledger.base_of).items
         folder.refuse_inputs([item], [args.audio, args.text])
         request = Request.of("align", args.model, options, repr(script))
         origin = folder.origin(item, request, args.start, args.end)

@@ -9,13 +9,17 @@ from contextlib import nullcontext
 from itertools import accumulate
 from typing import Any
 
+from ..audio.sources import quotable
+from . import report
+
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
 class Progress:
     """A file's share of the bar is its size, which is known without opening it."""
 
-    def __init__(self, sources: Sequence[str]) -> None:
+    def __init__(self, sources: Sequence[str], names_files: bool = False) -> None:
+        self._sources, self._names_files = sources, names_files
         sizes = (max(1, os.path.getsize(s)) if os.path.isfile(s) else 1 for s in sources)
         self._starts, self._index = [0, *accumulate(sizes)], 0
         self._bar: Any = None
@@ -28,8 +32,10 @@ class Progress:
         """Moves on to another file."""
         self._index = index
         self.update(0, 1)
+        if self._names_files:
+            report(quotable(self._sources[index]))
         if self._bar is not None:
-            self._bar.set_description_str(f"file {index + 1} of {len(self._starts) - 1}")
+            self._bar.set_description_str(f"file {index + 1} of {len(self._sources)}")
 
     def update(self, seconds: float, total: float | None) -> None:
         """The `progress` option, for the present file."""

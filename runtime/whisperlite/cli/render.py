@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 
 from ..audio.reader import Reader
 from ..batch.folder import OutputFolder
-from ..batch.inputs import Batch, Input
+from ..batch.inputs import Input, Inputs
 from ..batch.ledger import Origin, Request, checksum
 from ..documents.saved import read_json, without_old_text
 from ..documents.sound import page_sound
@@ -46,16 +46,16 @@ def run(args: argparse.Namespace) -> int:
     if args.audio and args.embed_audio is None:
         layout = replace(layout, embeds_audio=True)
     stems = {name: "stdin" if name == "-" else Path(name).stem for name in args.json}
-    batch = Batch(
+    batch = Inputs(
         [Input(name, {f: Path(f"{stem}.{f}") for f in args.format}) for name, stem in stems.items()]
     )
     if args.output_dir:
         batch.check_outputs("render them to different folders")
         folder = OutputFolder(args.output_dir, overwrite=args.overwrite)
-        folder.refuse_inputs(batch.inputs, filter(None, [*args.json, args.audio]))
-        folder.refuse_unwritable(batch.inputs)
+        folder.refuse_inputs(batch.items, filter(None, [*args.json, args.audio]))
+        folder.refuse_unwritable(batch.items)
     failed = False
-    for item in batch.inputs:
+    for item in batch.items:
         try:
             _render(item, args, layout, folder)
         except (AudioError, DataError) as error:
