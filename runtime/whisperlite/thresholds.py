@@ -42,6 +42,9 @@ LEAD_IN, ONE_WORD = 0.2, 1.2
 LONE_WORD_TOKENS = 3  # a word and its punctuation, which are unlikely however clearly it is said
 USUAL_SPEECH, FAST_SPEECH = 3.5, 6  # tokens a second; only a longer text is stopped as a loop
 BUDGET = 2.5  # times the cost of ordinary speech; see the ablations
+# A text under this log-probability is decoded again, with runs of at most so many padding rows.
+# See the ablations.
+UNSURE, FINE_RUN = -0.7, 4
 ROWS_A_TOKEN = 6  # encoder rows that take about as long as one token does, with base
 CONTEXT_TOKENS = 223  # openai/whisper's; 32 cost the meetings half a point of WER
 UNRELIABLE = 0.5  # temperature above which text prompts no later window: openai/whisper's
@@ -63,6 +66,7 @@ WORD_REACH = 0.1  # seconds by which a word's time and the detector's may differ
 FOCUS = 0.3  # share of a token's strongest attention that a row needs, to belong to it
 UNVOICED_COST = 0.3  # the further share that a row without a voice needs
 LONGEST_TAIL = 0.8  # seconds for which a word may go on after the rows that it attends to
+DIGIT = 0.8  # seconds of voice that a digit of a number may take, as in a slow "seven hundred"
 SEGMENT_PAUSE = 2.5  # seconds between words that end a segment, so no subtitle stays up in silence
 TIMESTAMP_ERROR = 0.5  # seconds from the speech within which Whisper's own timestamp is kept
 

@@ -50,13 +50,15 @@ def _edge_of_long_sound(speech: SpeechMap, ahead: Stretch) -> int | None:
     """Return where the first long, loud sound beside speech starts, or ends if it comes first.
 
     The detector fires on bits of music, and each bit heard alone is a chance to invent a word. So
-    only a whole phrase counts as speech here.
+    only a whole phrase counts as speech here. But it also hears only bits of a sentence in a hall,
+    which the model mishears alone. So a sound with such bits must be too long for a sentence.
     """
     if not (phrases := speech.phrases(ahead)):
         return None
     level = max(map(speech.loudness, phrases))
     for gap in ahead.without(phrase.widened(th.MARGIN) for phrase in phrases):
-        if speech.is_long_sound(gap, th.LOUD * level):
+        may_be_speech = gap.seconds <= th.WORTH_SPLITTING and speech.voices(gap)
+        if speech.is_long_sound(gap, th.LOUD * level) and not may_be_speech:
             edge = gap.end if gap.start == ahead.start else gap.start
             return speech.quietest(Stretch(edge, edge).widened(th.MARGIN))
     return None

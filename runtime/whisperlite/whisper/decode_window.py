@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from .. import thresholds as th
-from ..audio.features import ROW_SAMPLES
+from ..audio.features import N_SAMPLES, ROW_SAMPLES
 from ..engine.state import WindowState
 from ..options import Options
 from ..speech.speech_map import SpeechMap, Stretch
@@ -19,7 +19,7 @@ from .recognizer import Recognizer
 from .request import Attempt, Request
 from .review import Accept, Findings, LanguageGuess, review, screen
 from .spans import Span, read_spans
-from .word_times import TimedWord, spoken_tokens, time_words, word_ranges
+from .word_times import TimedWord, spoken_tokens, time_words, with_whole_numbers, word_ranges
 
 
 @dataclass(frozen=True)
@@ -28,16 +28,18 @@ class WindowDecoder:
     speech: SpeechMap
     budget: Budget
     history: History
+    is_retry: bool
+    expected_languages: Container[str | None]
 
     def decode(self, request: Request, pauses: Sequence[range], found: Findings) -> Findings:
         """Return `found` with the best attempt, or with none if `screen` turned the window away."""
         recognizer, speech, options = self.recognizer, self.speech, request.options
         state = recognizer.network.listen(request.samples, options.window == "fit", pauses)
         self.budget.spend(rows=len(state.audio.bias))
-        probs = {}
+        probs, voiced = {}, speech.voiced_seconds(found.window)
         if request.language is None:
             probs = recognizer.language_probs(state, options.languages)
-            language = self.history.choose_language(probs, speech.voiced_seconds(found.window))
+            language = self.history.choose_language(probs, voiced, self.expected_languages)
             request = replace(request, language=language)
             if found.may_split:
                 found = replace(
@@ -48,12 +50,20 @@ class WindowDecoder:
         if screen(found, speech):
             return found
 
+        # Over a sound, or in a retry, the model would repeat the earlier text.
+        follows = not (self.is_retry or (found.screens and voiced < th.SURE))
+        room = recognizer.max_context - (len(request.prefix) // 2 + 8 if request.prefix else 0)
+        request = replace(request, context=self.history.prompt(room, request.language, follows))
         attempt = self._attempt(request, state, found.window, options.temperatures[0])
         if attempt.is_doubtful:
             found = self._with_opinion(request, state, found)
             verdict = review(first := self._with_text(request, found, attempt), speech)
             if not (isinstance(verdict, Accept) and verdict.spans):
                 return first
+        if self._blames_pooling(request, attempt):
+            state = recognizer.network.listen(request.samples, True, longest_run=th.FINE_RUN)
+            earlier, loops = attempt.hypotheses[0].tokens, loops_from(found.window)
+            attempt = recognizer.decode(request, state, options.temperatures[0], earlier, loops)
         attempt = self._fall_back(request, state, found.window, attempt)
         found = self._with_text(request, found, replace(attempt, language_probs=probs))
         wants_words = options.word_timestamps or not options.plain
@@ -73,6 +83,21 @@ class WindowDecoder:
         attempt = self.recognizer.decode(request, state, temperature, earlier, loops)
         self.budget.spend(tokens=len(attempt.hypotheses[0].tokens))
         return attempt
+
+    def _blames_pooling(self, request: Request, attempt: Attempt) -> bool:
+        """Return whether a text is unsure, in a window that is mostly pooled padding.
+
+        That costs children's speech most. Text that only a live caption shows is not worth more.
+        """
+        is_padded = request.options.window == "fit" and len(request.samples) < N_SAMPLES // 2
+        is_unsure = attempt.avg_logprob < th.UNSURE and not attempt.is_silence
+        may_retry = not self.is_retry and self.budget.affords()
+        return (
+            is_padded
+            and is_unsure
+            and may_retry
+            and not _is_lone_word(attempt, self.recognizer.ids.eot)
+        )
 
     def _fall_back(
         self, request: Request, state: WindowState, window: Stretch, first: Attempt
@@ -112,7 +137,9 @@ class WindowDecoder:
         ]
         spoken = [spoken_tokens(tokenizer, tokens, word) for words in by_span for word in words]
         attention = recognizer.attention(request, state, tokens)
-        times = iter(time_words(attention, spoken, self.speech, found.window))
+        digits = [sum(map(str.isdecimal, tokenizer.decode(tokens[i] for i in w))) for w in spoken]
+        timed = time_words(attention, spoken, self.speech, found.window)
+        times = iter(with_whole_numbers(timed, digits, self.speech, found.window))
         return [
             replace(span, words=[TimedWord(word.start, word.stop, next(times)) for word in words])
             for span, words in zip(spans, by_span, strict=True)
@@ -134,10 +161,7 @@ class WindowDecoder:
         edges = [0, *(seam // ROW_SAMPLES for seam in seams), len(request.samples) // ROW_SAMPLES]
         rows = [range(*pair) for pair in pairwise(np.searchsorted(state.audio.row_edges, edges))]
         found = self.recognizer.languages_of_parts(state, request.options.languages, rows)
-        return [
-            LanguageGuess(part, *next(iter(probs.items())))
-            for part, probs in zip(parts, found, strict=False)
-        ]
+        return list(map(LanguageGuess, parts, found))
 
 
 def loops_from(window: Stretch) -> int:
@@ -148,12 +172,16 @@ def loops_from(window: Stretch) -> int:
     return th.LONE_WORD_TOKENS + round(th.FAST_SPEECH * window.seconds)
 
 
+def _is_lone_word(attempt: Attempt, eot: int) -> bool:
+    said = sum(token < eot for token in attempt.hypotheses[0].tokens)
+    return 0 < said <= th.LONE_WORD_TOKENS and attempt.ending == "finished"
+
+
 def _faults(attempt: Attempt, options: Options, eot: int) -> tuple[bool, bool]:
     """Return whether the text is too repetitive, and whether it is too unlikely."""
     assert attempt.scores is not None
     most, least = options.compression_ratio_threshold, options.logprob_threshold
-    said = sum(token < eot for token in attempt.hypotheses[0].tokens)
-    if 0 < said <= th.LONE_WORD_TOKENS and attempt.ending == "finished" and not options.plain:
+    if _is_lone_word(attempt, eot) and not options.plain:
         least = None
     return (
         most is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -49,17 +49,27 @@ class History:
     def context(self) -> Context:
         return Context(self.language, self._text)
 
-    def prompt(self, most: int, follows: bool = True) -> list[int]:
-        """Return at most `most` tokens. Earlier text is among them if the window `follows` it."""
-        pinned, text = self._prompts.pinned, self._text
-        said = self._prompts.given if text is None else text if follows else ()
+    def prompt(self, most: int, language: str | None, follows: bool = True) -> list[int]:
+        """Return at most `most` tokens. Earlier text is among them if the window `follows` it.
+
+        Text in another language never is, as the model would translate into that.
+        """
+        pinned, said = self._prompts.pinned, self._prompts.given
+        if self._text is not None:
+            said = self._text if follows and language == self.language else ()
         room = most - len(pinned)
         return [*pinned, *said[-room:]] if room > 0 else [*pinned[: max(0, most)]]
 
-    def choose_language(self, probs: dict[str, float], voiced_seconds: float) -> str:
-        """Return a window's language. It takes a clear sentence to leave the one being spoken."""
+    def choose_language(
+        self, probs: dict[str, float], voiced_seconds: float, expected: Container[str | None] = ()
+    ) -> str:
+        """Return a window's language. It takes a clear sentence to leave the one being spoken.
+
+        `expected` are languages that were clear here when this was part of a longer window.
+        """
         likeliest, probability = next(iter(probs.items()))
-        is_clear = probability >= th.SWITCH and voiced_seconds >= th.SWITCH_VOICE
+        is_likely = probability >= th.SWITCH or likeliest in expected
+        is_clear = is_likely and voiced_seconds >= th.SWITCH_VOICE
         return likeliest if is_clear else self.language or likeliest
 
     def note_language(self, attempt: Attempt, voiced_seconds: float | None) -> None:

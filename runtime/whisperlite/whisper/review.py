@@ -16,11 +16,14 @@ from .spans import Span, cut_between_words
 
 
 class LanguageGuess(NamedTuple):
-    """The likeliest language of one part of a window."""
+    """The probability of each language in one part of a window, most likely first."""
 
     time: Stretch
-    language: str
-    probability: float
+    probs: dict[str, float]
+
+    @property
+    def sure(self) -> str | None:
+        return next((code for code, p in self.probs.items() if p >= th.SWITCH), None)
 
 
 @dataclass(frozen=True)
@@ -151,10 +154,11 @@ def _is_not_speech(found: Findings, evidence: _Evidence) -> bool:
 
 
 def _change_of_language(guesses: Sequence[LanguageGuess], speech: SpeechMap) -> int | None:
-    sure = [guess for guess in guesses if guess.probability >= th.SWITCH]
-    for before, after in pairwise(sure):
-        if before.language != after.language:
-            return speech.best_cut(Stretch(before.time.end, after.time.start))
+    """Return a place between a part that is surely in one language, and one that is surely not."""
+    for pair in pairwise(guesses):
+        for one, other in (pair, pair[::-1]):
+            if one.sure and other.probs.get(one.sure, 0) <= 1 - th.SWITCH:
+                return speech.best_cut(Stretch(pair[0].time.end, pair[1].time.start))
     return None
 
 
@@ -178,10 +182,13 @@ def _cover(found: Findings, speech: SpeechMap) -> Accept:
     if found.attempt and found.attempt.ending == "capped":
         return Accept(spans)
     retry, missed = [], []
+    level = max((speech.loudness(span.spoken) for span in spans), default=0)
     for gap in window.without(time for span in spans for time in span.times):
         lost = [voice for voice in speech.voices(gap) if _is_lost(voice, gap, window, speech)]
         # Text without a voice is either song or invented. The model is asked about it alone.
         lost += [s.within(gap) for s in unvoiced if speech.has_sound(s.within(gap))]
+        if found.screens and level and speech.is_long_sound(gap, th.LOUD * level):
+            lost += gap.without(speech.pauses(window))  # so is a sound as loud as the speech
         is_inside_speech = gap.widened(-th.WORD_REACH).without(lost) == []
         if lost and is_inside_speech and window.start < gap.start and gap.end < window.end:
             missed += lost

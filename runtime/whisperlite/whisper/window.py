@@ -20,7 +20,7 @@ from .decode_window import WindowDecoder
 from .history import History
 from .recognizer import Recognizer
 from .request import Request
-from .review import Accept, Findings, Split, review, voices_to_report
+from .review import Accept, Findings, LanguageGuess, Split, review, voices_to_report
 from .spans import Span, end_of_whole_spans, fit_to_speech
 from .writing import write_segments
 
@@ -48,6 +48,7 @@ class WindowSearch:
         pooling, fit = recognizer.manifest.pooling, self._options.window == "fit"
         self._budget = Budget(audio.window, th.BUDGET, pooling, fit)
         self._pending = [audio.window]  # parts that are yet to be decoded, the next one last
+        self._languages: list[LanguageGuess] = []  # in the parts of windows that were split
         self._windows: list[Window] = []
         self._spans: list[Span] = []  # of the present part
         self._segments: list[Segment] = []
@@ -101,6 +102,7 @@ class WindowSearch:
         )
         verdict = review(found, speech)
         if isinstance(verdict, Split):
+            self._languages += found.languages
             return verdict.at
         self._record(found)
         self._missed += verdict.missed
@@ -129,21 +131,18 @@ class WindowSearch:
             prepared = prepare(self._audio, window, recognizer.max_samples, is_retry)
         else:
             prepared = unchanged(self._audio, window)
-        # Over a sound, or in a retry, the model would repeat the earlier text.
-        is_sound = found.screens and self._speech.voiced_seconds(window) < th.SURE
-        room = recognizer.max_context - (len(prefix) // 2 + 8 if prefix else 0)
         request = replace(
             self._request,
             samples=prepared.samples,
             origin=prepared.origin,
             language=history.language if options.language or options.plain else settled.language,
             timestamps=self._request.timestamps and not prepared.is_one_word,
-            context=history.prompt(room, follows=not (is_retry or is_sound)),
             prefix=prefix,
             draft=settled.draft or self._request.draft,
         )
         began = working_time()
-        decoder = WindowDecoder(recognizer, self._speech, self._budget, history)
+        expected = {guess.sure for guess in self._languages if guess.time.within(window).length}
+        decoder = WindowDecoder(recognizer, self._speech, self._budget, history, is_retry, expected)
         found = decoder.decode(request, prepared.pauses, found)
         recognizer.drafter.earn(working_time() - began)
         return found

@@ -126,3 +126,32 @@ def _with_tail(core: Stretch, limit: int, pauses: Sequence[Stretch]) -> Stretch:
     pause = next((pause.start for pause in pauses if pause.end > core.end), limit)
     end = min(limit, pause, core.end + to_samples(th.LONGEST_TAIL))
     return Stretch(core.start, max(core.end, end))
+
+
+def with_whole_numbers(
+    times: Sequence[Stretch], digits: Sequence[int], speech: SpeechMap, window: Stretch
+) -> list[Stretch]:
+    """Return the words' times, with each number's widened over the voices beside it.
+
+    A number is one written word but up to a spoken word for each of its `digits`, often with
+    pauses. Attention marks only some of them, and the rest would pass for speech without text.
+    """
+    times = list(times)
+    for index in (index for index, count in enumerate(digits) if count > 1):
+        start = times[index - 1].end if index else window.start
+        end = times[index + 1].start if index + 1 < len(times) else window.end
+        own = times[index]
+        beside = [v for gap in Stretch(start, end).without([own]) for v in speech.voices(gap)]
+        while beside:
+            nearest = min(beside, key=lambda voice: _between(voice, own).length)
+            beside.remove(nearest)
+            wider = Stretch(min(own.start, nearest.start), max(own.end, nearest.end))
+            is_near = _between(nearest, own).seconds < th.SEGMENT_PAUSE
+            if is_near and speech.voiced_seconds(wider) <= digits[index] * th.DIGIT:
+                own = wider
+        times[index] = own
+    return times
+
+
+def _between(one: Stretch, other: Stretch) -> Stretch:
+    return Stretch(min(one.end, other.end), max(one.start, other.start))
