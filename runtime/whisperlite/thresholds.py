@@ -42,9 +42,7 @@ LEAD_IN, ONE_WORD = 0.2, 1.2
 LONE_WORD_TOKENS = 3  # a word and its punctuation, which are unlikely however clearly it is said
 USUAL_SPEECH, FAST_SPEECH = 3.5, 6  # tokens a second; only a longer text is stopped as a loop
 BUDGET = 2.5  # times the cost of ordinary speech; see the ablations
-# A text under this log-probability is decoded again, with runs of at most so many padding rows.
-# See the ablations.
-UNSURE, FINE_RUN = -0.7, 4
+UNSURE = -0.7  # log-probability under which a fitted window is decoded in full; see the ablations
 ROWS_A_TOKEN = 6  # encoder rows that take about as long as one token does, with base
 CONTEXT_TOKENS = 223  # openai/whisper's; 32 cost the meetings half a point of WER
 UNRELIABLE = 0.5  # temperature above which text prompts no later window: openai/whisper's

@@ -58,25 +58,9 @@ class Encoder:
                 return index, np.array(window.row_sizes)
         return 0, pooling.row_sizes(math.ceil(needed / ROW_SAMPLES), self._pooling)
 
-    def __call__(
-        self,
-        samples: Samples,
-        fit: bool,
-        pauses: Sequence[range] = (),
-        longest_run: int | None = None,
-    ) -> EncodedAudio:
-        """An elastic graph also pools `pauses`, which are ranges of rows.
-
-        `longest_run` brings it nearer to the full window. A static graph then takes its largest.
-        """
-        index, sizes = self._plan(samples, fit and not (longest_run and self._static))
-        if longest_run and not self._static:
-            starts = np.cumsum(sizes) - sizes
-            cuts = [
-                np.arange(at, at + size, longest_run)
-                for at, size in zip(starts, sizes, strict=True)
-            ]
-            sizes = np.diff(np.concatenate(cuts), append=sizes.sum())
+    def __call__(self, samples: Samples, fit: bool, pauses: Sequence[range] = ()) -> EncodedAudio:
+        """An elastic graph also pools `pauses`, which are ranges of rows."""
+        index, sizes = self._plan(samples, fit)
         kept = np.arange(len(sizes))
         if not self._static:
             sizes, kept = pooling.with_pauses_pooled(sizes, pauses, self._pooling)

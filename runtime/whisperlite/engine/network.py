@@ -61,11 +61,5 @@ class Network:
             graphs = open_encoder(bundle, device, threads, after_invoke)
             self.encoder = Encoder(graphs, manifest, self.log_mel)
 
-    def listen(
-        self,
-        samples: Samples,
-        fit: bool,
-        pauses: Sequence[range] = (),
-        longest_run: int | None = None,
-    ) -> WindowState:
-        return self.decoder.open(self.encoder(samples, fit, pauses, longest_run))
+    def listen(self, samples: Samples, fit: bool, pauses: Sequence[range] = ()) -> WindowState:
+        return self.decoder.open(self.encoder(samples, fit, pauses))

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from .. import thresholds as th
-from ..audio.features import N_SAMPLES, ROW_SAMPLES
+from ..audio.features import ROW_SAMPLES
 from ..engine.state import WindowState
 from ..options import Options
 from ..speech.speech_map import SpeechMap, Stretch
@@ -60,8 +60,8 @@ class WindowDecoder:
             verdict = review(first := self._with_text(request, found, attempt), speech)
             if not (isinstance(verdict, Accept) and verdict.spans):
                 return first
-        if self._blames_pooling(request, attempt):
-            state = recognizer.network.listen(request.samples, True, longest_run=th.FINE_RUN)
+        if self._wants_full_window(request, attempt):
+            state = recognizer.network.listen(request.samples, fit=False)
             earlier, loops = attempt.hypotheses[0].tokens, loops_from(found.window)
             attempt = recognizer.decode(request, state, options.temperatures[0], earlier, loops)
         attempt = self._fall_back(request, state, found.window, attempt)
@@ -84,19 +84,22 @@ class WindowDecoder:
         self.budget.spend(tokens=len(attempt.hypotheses[0].tokens))
         return attempt
 
-    def _blames_pooling(self, request: Request, attempt: Attempt) -> bool:
-        """Return whether a text is unsure, in a window that is mostly pooled padding.
+    def _wants_full_window(self, request: Request, attempt: Attempt) -> bool:
+        """Return whether a text is unsure, and pooling took most of its window's rows.
 
-        That costs children's speech most. Text that only a live caption shows is not worth more.
+        Such a window is short, and one more pass is not charged to its budget. But a live reading,
+        which has no budget, gets none.
         """
-        is_padded = request.options.window == "fit" and len(request.samples) < N_SAMPLES // 2
+        is_pooled = 2 * attempt.audio_rows < self.recognizer.max_samples // ROW_SAMPLES
         is_unsure = attempt.avg_logprob < th.UNSURE and not attempt.is_silence
         may_retry = not self.is_retry and self.budget.affords()
+        is_word = _is_lone_word(attempt, self.recognizer.ids.eot)
         return (
-            is_padded
+            request.options.window == "fit"
+            and is_pooled
             and is_unsure
             and may_retry
-            and not _is_lone_word(attempt, self.recognizer.ids.eot)
+            and not is_word
         )
 
     def _fall_back(
