@@ -12,10 +12,11 @@
 
 static const char USAGE[] =
     "usage: transcribe [options] MODEL.tflite AUDIO.wav\n"
-    "  -l CODE  the language, such as de (default: detect it)\n"
+    "  -l CODE  the language or locale, such as de or zh-TW (default: detect it)\n"
     "  -e       translate into English\n"
     "  -t       print each segment's times\n"
     "  -m       microphone: print each sentence as the speaker pauses\n"
+    "  -p       print the seconds that are done on standard error\n"
     "  -j N     the number of threads (default: 2)\n"
     "AUDIO.wav is 16 kHz, and - reads it from standard input.\n";
 
@@ -28,6 +29,11 @@ static void print_segment(const whisperlite_segment *segment, void *with_times) 
     if (*(bool *)with_times) printf("[%.2f --> %.2f] ", segment->start, segment->end);
     puts(segment->text + (segment->text[0] == ' '));
     fflush(stdout);
+}
+
+static void print_progress(double seconds, void *user) {
+    (void)user;
+    fprintf(stderr, "%.1f s done\n", seconds);
 }
 
 /* A file that is cut short still gives the text of what it has, before the error. */
@@ -53,12 +59,13 @@ int main(int argc, char **argv) {
     bool with_times = false, is_wrong = false;
     whisperlite_options options = {.on_segment = print_segment, .user = &with_times};
     int threads = 2;
-    for (int flag; (flag = getopt(argc, argv, "l:etmj:")) != -1;) {
+    for (int flag; (flag = getopt(argc, argv, "l:etmpj:")) != -1;) {
         switch (flag) {
         case 'l': options.language = optarg; break;
         case 'e': options.translate = true; break;
         case 't': with_times = true; break;
         case 'm': options.live = true; break;
+        case 'p': options.on_progress = print_progress; break;
         case 'j': threads = atoi(optarg); break;
         default: is_wrong = true;
         }

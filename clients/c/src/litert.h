@@ -1,4 +1,4 @@
-/* The part of LiteRT's C interface that whisperlite.c uses, as ai-edge-litert 2.3.0 has it.
+/* The part of LiteRT's C interface that signature.c uses, as ai-edge-litert 2.3.0 has it.
  *
  * The wheel has libLiteRt.so but no headers. Upstream's are in litert/c/ of
  * https://github.com/google-ai-edge/LiteRT. The interface changes between versions, so compare
@@ -6,6 +6,7 @@
 #ifndef WHISPERLITE_LITERT_H
 #define WHISPERLITE_LITERT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -38,7 +39,8 @@ typedef struct {
 LiteRtStatus LiteRtCreateEnvironment(int count, const void *options, LiteRtEnvironment *);
 void LiteRtDestroyEnvironment(LiteRtEnvironment);
 
-LiteRtStatus LiteRtCreateModelFromFile(LiteRtEnvironment, const char *path, LiteRtModel *);
+LiteRtStatus LiteRtCreateModelFromBuffer(LiteRtEnvironment, const void *data, size_t size,
+                                         LiteRtModel *);
 void LiteRtDestroyModel(LiteRtModel);
 LiteRtStatus LiteRtGetNumModelSignatures(LiteRtModel, size_t *count);
 LiteRtStatus LiteRtGetModelSignature(LiteRtModel, size_t index, LiteRtSignature *);
@@ -62,6 +64,8 @@ LiteRtStatus LiteRtAddOpaqueOptions(LiteRtOptions, LiteRtOpaqueOptions); /* take
 LiteRtStatus LiteRtCreateCompiledModel(LiteRtEnvironment, LiteRtModel, LiteRtOptions,
                                        LiteRtCompiledModel *);
 void LiteRtDestroyCompiledModel(LiteRtCompiledModel);
+LiteRtStatus LiteRtSetCompiledModelCancellationFunction(LiteRtCompiledModel, void *data,
+                                                        bool (*is_cancelled)(void *data));
 LiteRtStatus LiteRtRunCompiledModel(LiteRtCompiledModel, size_t signature, size_t input_count,
                                     LiteRtTensorBuffer *inputs, size_t output_count,
                                     LiteRtTensorBuffer *outputs);
