@@ -100,7 +100,8 @@ def test_folders_of_one_name_and_empty_ones_are_reported(bundle, talks, tmp_path
 
 def test_a_range_keeps_the_files_clock_in_every_format(bundle, model, tmp_path):
     audio = write_audio(tmp_path / "a.wav", talk(2))
-    lights = [s for s in model.transcribe(audio).segments if "kitchen" in s.text][-1]
+    whole = model.transcribe(audio, word_timestamps=True)  # as for subtitles
+    lights = [s for s in whole.segments if "kitchen" in s.text][-1]
     flags = "--start", f"0:{lights.start - 0.2}", "--end", lights.end, "--format", "all"
     assert run("transcribe", audio, "--model", bundle(), "--output-dir", tmp_path, *flags)[0] == 0
     assert {path.suffix[1:] for path in tmp_path.glob("a.*")} == {

@@ -89,9 +89,8 @@ class Runner:
         with ExitStack() as stack:
             opened = list(self._opened(batch, checked, stack))
             jobs = model.jobs((reopen() for _, reopen in opened), **options)
-            for (index, reopen), job in zip(
-                opened, stack.enter_context(closing(jobs)), strict=True
-            ):
+            stack.enter_context(closing(jobs))
+            for (index, reopen), job in zip(opened, jobs, strict=True):
                 display.begin(index)
                 screen = Writer("txt" if self.folder else formats[0], self.layout, has_speakers)
                 with self._surviving():
