@@ -52,6 +52,11 @@ def fault(name):
     return speech(f"../faults/{name}")
 
 
+def speaker_model():
+    """An export of CAM++, the default voice embedding model."""
+    return speech("../models/campplus.onnx")
+
+
 def lane(variable):
     """The path that a variable of `.ci/slow-lanes` gives. Without it, the test is skipped."""
     if not (path := os.environ.get(f"WHISPERLITE_{variable}")):

@@ -101,7 +101,7 @@ class Model:
         `text` is what a file for `whisperlite align` holds. A word that is not spoken has no length
         and a probability of 0, and a warning names its line.
         """
-        return align(self._split("align a text"), audio, text, options_from(options))
+        return align(self._split("align a text"), audio, text, _without_speakers(options))
 
     def choose(
         self,
@@ -116,14 +116,14 @@ class Model:
         The keywords are those of `Options`.
         """
         return choose(
-            self._split("score phrases"), audio, phrases, threshold, options_from(options)
+            self._split("score phrases"), audio, phrases, threshold, _without_speakers(options)
         )
 
     def stream(self, **options: object) -> Stream:
         """Start live captioning. The keywords are those of `Options`."""
         if options.get("channels") not in (None, "mix"):
             raise OptionError("a stream mixes its channels; feed each to a stream of its own")
-        return Stream(self._split("caption live"), options_from(options))
+        return Stream(self._split("caption live"), _without_speakers(options))
 
     def detect_language(
         self,
@@ -142,3 +142,10 @@ def _transcripts(jobs: Generator[Job, None, None]) -> Iterator[Transcript]:
     with closing(jobs):
         for job in jobs:
             yield job.transcript()
+
+
+def _without_speakers(keywords: dict[str, object]) -> Options:
+    options = options_from(keywords)
+    if options.speakers:
+        raise OptionError("only transcription tells speakers apart; leave speakers out")
+    return options

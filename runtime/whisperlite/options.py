@@ -137,7 +137,7 @@ class Options:
         None, "called after each window with the seconds done and, if known, the total", object
     )
     on_segment: Callable[[Segment], None] | None = option(
-        None, "called with each segment as soon as it is decoded", object
+        None, "called with each segment as soon as it is final", object
     )
     priority: int = option(0, "of calls that share a model, the highest runs first", int)
     cancel: threading.Event | None = option(
@@ -201,6 +201,8 @@ def with_default_task(options: Options, task: Literal["transcribe", "translate"]
 def effective(options: Options, task: Literal["transcribe", "translate"]) -> Options:
     """Return the options with a bundle's default task, and with what `plain` stands for."""
     options = with_default_task(options, task)
+    if options.speakers:
+        options = replace(options, word_timestamps=True)  # a speaker may change at any word
     if not options.plain:
         return options
     most = options.max_new_tokens or _PLAIN_TOKENS

@@ -5,6 +5,7 @@ import pytest
 
 from support import LIGHTS, RATE, TRAIN, WEATHER, fault, write_audio
 from whisperlite import AudioError, Options, read_audio
+from whisperlite.audio.bleed import without_bleed
 from whisperlite.audio.reader import Reader
 from whisperlite.audio.samples import mono_samples
 
@@ -92,3 +93,30 @@ def test_only_different_voices_get_a_warning(left, right, expected):
 def test_a_real_call_gets_the_warning_and_a_film_does_not():
     assert warns(fault("call-overlap.wav"))
     assert not warns(fault("surround.ac3"))
+
+
+def in_a_room(voice, decibels):
+    """The voice as a distant microphone hears it: later, fainter, and with 0.4 s of echo."""
+    echo = np.random.default_rng(0).normal(size=RATE // 2) * np.logspace(0, -3.75, RATE // 2)
+    response = np.r_[np.zeros(80), echo / np.linalg.norm(echo)]
+    size = 2 * len(voice)
+    heard = np.fft.irfft(np.fft.rfft(voice, size) * np.fft.rfft(response, size))[: len(voice)]
+    return (heard * 10 ** (-decibels / 20)).astype(np.float32)
+
+
+def kept(own, other):
+    """The share of the first channel's energy that is not muted."""
+    return np.square(without_bleed(np.stack([own, other], axis=1), 0)).sum() / np.square(own).sum()
+
+
+@pytest.mark.parametrize("decibels", [10, 20, 30])
+def test_bleed_is_muted_and_its_source_is_not(decibels):
+    bleed = in_a_room(VOICE, decibels) + NOISE / 100
+    assert kept(bleed, VOICE) < 0.05
+    assert kept(VOICE, bleed) > 0.999
+
+
+@pytest.mark.parametrize("gain", [1, 0.1, 0.03])
+def test_a_quiet_voice_under_a_loud_one_is_no_bleed(gain):
+    assert kept(gain * OTHER, VOICE) > 0.99
+    assert kept(gain * OTHER + in_a_room(gain * VOICE, 10), VOICE) > 0.9

@@ -46,6 +46,15 @@ def test_a_real_call_from_the_command_line(bundle):
     assert ("middle classes" in one) != ("living room" in one)
 
 
+def test_each_sentence_goes_to_one_named_speaker_when_microphones_bleed(model):
+    weather, lights = read_audio(WEATHER), read_audio(LIGHTS)
+    first, second = np.r_[weather, 0 * lights], np.r_[0 * weather, lights]
+    channels = np.stack([first + np.roll(second, 60) / 10, second + np.roll(first, 60) / 10])
+    result = model.transcribe(channels, channels="separate", speaker_names=["Ana", "Ben"])
+    found = [(s.speaker, "weather" in s.text, "kitchen" in s.text) for s in result.segments]
+    assert (found, result.warnings) == ([("Ana", True, False), ("Ben", False, True)], ())
+
+
 def test_equal_channels_are_reported(model):
     samples = read_audio(LIGHTS)
     result = model.transcribe(np.stack([samples, samples]), channels="separate", language="en")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import CLI, LIGHTS, ROOT, SAMPLES, lane, run, write_audio
+from support import CLI, LIGHTS, ROOT, SAMPLES, lane, run, speaker_model, write_audio
 from whisperlite import read_audio
 
 SAID = "Turn off the lights in the kitchen."
@@ -123,6 +123,8 @@ def test_a_pages_commands_succeed_in_order(page, bundle, tmp_path, monkeypatch):
         words, target = without(words, ">")
         if words[0] == "export" and page.stem != "README":  # other tests verify each layout
             words.append("--no-verify")
+        if "--speakers" in words:  # another test downloads the default, from a mock Hub
+            words += ["--speaker-model", str(speaker_model())]
         status, output, log = execute(words, source)
         assert status == 0, (shlex.join(words), log)
         if target:

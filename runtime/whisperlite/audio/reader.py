@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..errors import AudioError, OptionError
 from ..text.times import format_time
+from .bleed import without_bleed
 from .mixing import Block, mix, pick
 from .samples import (
     SAMPLE_RATE,
@@ -64,12 +65,16 @@ class Reader:
         self.notes: list[str] = []
         self._audio, self._rate, self._track, self._channel = audio, sample_rate, track, channel
         self._voices: VoiceFinder | None = None
+        self._mutes_bleed = False
         self._source = name_of(audio)
         self.name = f"channel {channel} of {self._source}" if channel else self._source
 
     @classmethod
-    def from_options(cls, audio: Audio, options: Options) -> Reader:
-        """The reader for what `options` select. It notes when it mixes different voices."""
+    def from_options(cls, audio: Audio, options: Options, mutes_bleed: bool = False) -> Reader:
+        """The reader for what `options` select. It notes when it mixes different voices.
+
+        With `mutes_bleed`, a channel is silent where it only hears the speakers of the others.
+        """
         channels = options.channels
         if channels == "separate":
             raise OptionError("only transcription keeps channels separate; give a channel's number")
@@ -77,6 +82,7 @@ class Reader:
         start, end = float(options.start), None if options.end is None else float(options.end)
         reader = cls(audio, options.sample_rate, options.audio_track, start, end, channel)
         reader._voices = VoiceFinder() if channels is None else None
+        reader._mutes_bleed = mutes_bleed
         return reader
 
     def __iter__(self) -> Generator[Samples, None, None]:
@@ -115,6 +121,8 @@ class Reader:
         if self._channel > self.channel_count:
             choice = f"choose 1 to {self.channel_count}" if self.channel_count > 1 else "it is mono"
             raise AudioError(f"{self._source} has no channel {self._channel}; {choice}")
+        if self._mutes_bleed and max(2, self._channel) <= block.samples.shape[1]:
+            return without_bleed(block.samples, self._channel - 1)
         return pick(block, self._channel)
 
     def _look_for_voices(self, channels: Samples) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -18,6 +18,7 @@ from ..documents.sound import page_sound
 from ..errors import AudioError, DataError, OptionError
 from ..options import Options
 from ..results import Selection, Transcript
+from ..speakers.names import checked_names, count_warning, renamed
 from ..text.times import format_time
 from ..writers import Layout, write
 from . import report
@@ -35,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--audio", metavar="FILE", help="the recording for html (default: the one the JSON names)"
     )
-    add_fields(parser, Options, {"audio_track", "channels"})
+    add_fields(parser, Options, {"audio_track", "channels", "speaker_names"})
 
 
 def run(args: argparse.Namespace) -> int:
@@ -71,10 +72,11 @@ def _render(
     saved = read_json(text, name)
     transcript, file, mp3 = without_old_text(saved, name), args.audio or saved.file, None
     if folder:
-        origin = _origin(folder, item, checksum(text))
+        origin = _origin(folder, item, checksum(text), args.speaker_names)
         folder.to_write(item, origin)
     if "html" in args.format and layout.embeds_audio:
         mp3 = _sound(transcript, saved.file, item.source, args)
+    transcript = _with_names(transcript, name, checked_names(args.speaker_names))
     texts = {format: write(transcript, format, layout, file, mp3) for format in args.format}
     if folder:
         folder.save(item, origin, texts)
@@ -82,11 +84,24 @@ def _render(
         print(*texts.values(), end="")
 
 
-def _origin(folder: OutputFolder, item: Input, sha256: str) -> Origin:
+def _with_names(transcript: Transcript, source: str, names: Sequence[str]) -> Transcript:
+    if not (names and transcript.segments):
+        return transcript
+    speakers = {segment.speaker for segment in transcript.segments} - {None}
+    if not speakers:
+        raise DataError(f"{source} has no speakers to name; transcribe it with --speakers auto")
+    if note := count_warning(source, len(speakers), None, names):
+        report(note)
+    return replace(transcript, segments=renamed(transcript.segments, names))
+
+
+def _origin(folder: OutputFolder, item: Input, sha256: str, names: Sequence[str]) -> Origin:
     """What is made from a JSON file in the folder belongs to the same recording as that."""
     entry = folder.ledger.entry(Path(item.source), sha256)
     origin = entry.origin if entry else Origin()
     options = origin.request.options if origin.request else {}
+    if names:
+        options = options | Request.of("render", "", {"speaker_names": names}).options
     return replace(origin, request=Request("render", options=options, text=sha256))
 
 

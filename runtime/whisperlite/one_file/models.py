@@ -25,7 +25,7 @@ from ..text.languages import check_languages
 
 _LANGUAGE_INPUT = "serving_transcribe_lang"
 _SPLIT_ONLY = (
-    "plain", "languages", "word_timestamps", "prompt", "beam_size", "suppress_tokens",
+    "speakers", "plain", "languages", "word_timestamps", "prompt", "beam_size", "suppress_tokens",
     "max_new_tokens", "top_k", "full_scores", "draft_text", "hotwords",
 )  # fmt: skip
 

@@ -16,6 +16,7 @@ from ..audio.sources import Audio, name_of, rereadable
 from ..documents.paragraphs import running_text
 from ..options import Options
 from ..results import Segment, Transcript
+from ..speakers.names import named
 from .backend import Backend, WindowResult
 from .recording import Recording
 
@@ -71,9 +72,15 @@ class SeparateChannels:
 
     def _open(self, audio: Audio, number: int) -> Recording:
         progress = partial(self._advance, number) if self._options.progress else None
-        options = replace(self._options, channels=number, on_segment=None, progress=progress)
+        options = replace(
+            self._options, channels=number, speaker_names=(), on_segment=None, progress=progress
+        )
         recording = Recording(
-            self._backend, audio, options, others=lambda: list(self._channels)[number:]
+            self._backend,
+            audio,
+            options,
+            others=lambda: list(self._channels)[number:],
+            mutes_bleed=True,
         )
         self._channels[recording] = []
         return recording
@@ -83,7 +90,9 @@ class SeparateChannels:
         for result in recording.results():
             if keep:
                 self._channels[recording].append(result)
-            yield from (replace(s, speaker=str(number), channel=number) for s in result.segments)
+            for segment in result.segments:
+                numbered = replace(segment, speaker=str(number), channel=number)
+                yield named(numbered, self._options.speaker_names)
 
     def _advance(self, number: int, seconds: float, total: float | None) -> None:
         """Reports the mean of the channels' progress."""

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -16,9 +17,11 @@ from ..audio.samples import SAMPLE_RATE
 from ..engine.pool import Task, stop_if_set
 from ..options import Options
 from ..results import Segment, Transcript
+from ..speakers.names import count_warning, named
 from ..text.sentences import join_texts
 from ..text.times import format_span
 from .backend import Backend, Context, Detection, Transcriber, WindowResult
+from .diarizer import Diarizer
 from .planner import Planner
 
 _MOST_PLACES = 8  # in one warning
@@ -42,7 +45,7 @@ class Recording:
 
     The caller's thread reads and plans, and gets the callbacks, warnings and errors in order.
     `options` are `effective` ones. `others` gives recordings to begin when this one has no more
-    work for the pool.
+    work for the pool. With `mutes_bleed`, its channel is silent where it only hears the others.
     """
 
     def __init__(
@@ -53,10 +56,13 @@ class Recording:
         transcriber: Transcriber[Any] | None = None,
         others: Callable[[], Iterable[Recording]] | None = None,
         warns_of_missed: bool = True,
+        mutes_bleed: bool = False,
     ) -> None:
-        self._options, self._warns_of_missed = options, warns_of_missed
+        self._options = options
+        self._warns_of_missed, self._mutes_bleed = warns_of_missed, mutes_bleed
         self._backend, self._audio = backend, audio
         self._transcriber = transcriber or backend.transcriber(options)
+        self._diarizer = Diarizer(backend, options) if options.speakers else None
         self._steps: deque[_Step] = deque()
         self._plan = self._submit_windows()
         self._has_more, self._others = True, others
@@ -68,10 +74,11 @@ class Recording:
     def _submit_windows(self) -> Generator[bool, None, None]:
         """Add a step each time, and yield whether any audio follows it."""
         backend, options, transcriber = self._backend, self._options, self._transcriber
-        self._reader = reader = Reader.from_options(self._audio, options)
+        self._reader = reader = Reader.from_options(self._audio, options, self._mutes_bleed)
         before: Callable[[], Context] = Context
         with closing(iter(reader)) as blocks:
-            planner = Planner(blocks, reader.first, backend.max_samples, options)
+            heard = self._diarizer.listen(blocks, reader.first) if self._diarizer else blocks
+            planner = Planner(heard, reader.first, backend.max_samples, options)
             while ahead := planner.ahead():
                 stop_if_set(options.cancel)  # silence has no call of a graph that would notice
                 task, audio = None, ahead if transcriber.chooses_windows else planner.plan(ahead)
@@ -117,29 +124,46 @@ class Recording:
         wait(tasks, return_when=FIRST_COMPLETED)
 
     def results(self) -> Generator[WindowResult, None, None]:
-        """Yield the result of each window, in order."""
+        """Yield the result of each window, in order.
+
+        Speakers are known only from the whole recording, so with them the last has all segments.
+        """
+        on_segment = self._options.on_segment
+        with closing(self):
+            for result in self._labelled(self._diarizer) if self._diarizer else self._decoded():
+                if on_segment:
+                    for segment in result.segments:
+                        on_segment(segment)
+                yield result
+
+    def _labelled(self, diarizer: Diarizer) -> Iterator[WindowResult]:
+        options, results = self._options, list(self._decoded())
+        segments = diarizer.label([segment for result in results for segment in result.segments])
+        found, names = len({segment.speaker for segment in segments}), options.speaker_names
+        self._warn([count_warning(self._reader.name, found, options.speakers, names)])
+        segments = [named(segment, names) for segment in segments]
+        for result in results:
+            yield replace(result, segments=segments if result is results[-1] else ())
+
+    def _decoded(self) -> Iterator[WindowResult]:
         options, is_decided = self._options, bool(self.detection)
         self._warn(self._transcriber.notes)
-        with closing(self):
-            while self._steps or self._has_more:
-                if not (self._steps and self._steps[0].is_done):
-                    self._work_ahead()
-                    continue
-                task, end = self._steps.popleft()
-                if task:
-                    result = task.result()
-                    if not is_decided:
-                        self.detection = result.detection or self.detection
-                        is_decided = bool(result.context.language)
-                    end = result.end if self._transcriber.chooses_windows else end
-                    self._missed += [stretch.times for stretch in result.missed]
-                    self._warn(result.warnings)
-                    if options.on_segment:
-                        for segment in result.segments:
-                            options.on_segment(segment)
-                    yield result
-                if options.progress:
-                    options.progress(end / SAMPLE_RATE, self._reader.expected_seconds)
+        while self._steps or self._has_more:
+            if not (self._steps and self._steps[0].is_done):
+                self._work_ahead()
+                continue
+            task, end = self._steps.popleft()
+            if task:
+                result = task.result()
+                if not is_decided:
+                    self.detection = result.detection or self.detection
+                    is_decided = bool(result.context.language)
+                end = result.end if self._transcriber.chooses_windows else end
+                self._missed += [stretch.times for stretch in result.missed]
+                self._warn(result.warnings)
+                yield result
+            if options.progress:
+                options.progress(end / SAMPLE_RATE, self._reader.expected_seconds)
         if self._error:
             raise self._error
         reader, missed = self._reader, self._missed if self._warns_of_missed else ()
@@ -153,6 +177,8 @@ class Recording:
         self._steps.clear()
         self._has_more = False
         self._plan.close()
+        if self._diarizer:
+            self._diarizer.close()
 
     def _warn(self, notes: Iterable[str | None]) -> None:
         for note in filter(None, notes):
