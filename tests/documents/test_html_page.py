@@ -35,7 +35,7 @@ def test_the_pages_sound_is_on_the_recordings_clock_and_only_that_of_its_words()
     part = replace(TRANSCRIPT, segments=segments, duration=4.5, selection=Selection(start=1.1))
     copy = sound_of(render(part, "html", audio=WEATHER))
     assert len(copy) == pytest.approx(4.5 * RATE, abs=0.05 * RATE)
-    assert max(level(copy, 0, 1), level(copy, 3.2, 4.5)) < 1e-3
+    assert max(level(copy, 0, 1.4), level(copy, 2.95, 4.5)) < 1e-3
     place = np.correlate(copy[30000:46000], original[32000:42000]).argmax() + 30000
     assert place == pytest.approx(32000, abs=0.05 * RATE)  # FFmpeg's versions differ by 33 ms
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -12,11 +13,11 @@ import numpy as np
 from ..audio.reader import Reader
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..audio.sources import Audio, rereadable
-from ..results import Selection, Transcript
+from ..results import Segment, Selection, Transcript, Word
 
 _BIT_RATE = 32000  # clear for speech, and 14 MB an hour
 _QUICK = {"compression_level": "7"}  # LAME's fast setting
-_MARGIN = 0.2  # seconds around each word: three in four word times are that close
+_MARGIN = 0.2  # seconds around a segment: three in four word times are that close
 
 Spans = Iterable[tuple[float, float]]
 
@@ -30,20 +31,26 @@ def page_sound(audio: Audio, transcript: Transcript, unedited: bool = False) -> 
     selection = transcript.selection or Selection()
     heard: dict[int | None, list[tuple[float, float]]] = {}
     for segment in transcript.segments:
-        words = [(word.start, word.end) for word in segment.words if word.end > word.start]
-        if unedited or (segment.text.strip() and not segment.words):
-            words = [(segment.start, segment.end)]
-        heard.setdefault(segment.channel or _channel(selection, segment.speaker), []).extend(words)
+        spans = _spans(replace(segment, words=()) if unedited else segment)
+        heard.setdefault(_channel(selection, segment.speaker), []).extend(spans)
     if unedited and transcript.missed:
         heard.setdefault(_channel(selection, None), []).extend(transcript.missed)
     with rereadable(audio) as reopen, ExitStack() as stack:
         streams = []
-        for channel, spans in (heard or {None: []}).items():
+        for channel, kept in (heard or {None: []}).items():
             end = transcript.duration or None
             reader = Reader(reopen(), track=selection.audio_track, end=end, channel=channel)
             blocks = stack.enter_context(closing(iter(reader)))
-            streams.append(_only(blocks, spans, [(0, selection.start), *transcript.redacted]))
+            streams.append(_only(blocks, kept, [(0, selection.start), *transcript.redacted]))
         return _mp3(np.sum(blocks, axis=0) for blocks in zip(*streams, strict=True))
+
+
+def _spans(segment: Segment) -> Iterator[tuple[float, float]]:
+    """Its words' times, with a margin at its ends. A gap inside it may be a word that was cut."""
+    words = segment.words or [Word(segment.start, segment.end, segment.text, 1)]
+    for index, word in enumerate(words):
+        if word.end > word.start and word.text.strip():
+            yield word.start - _MARGIN * (index == 0), word.end + _MARGIN * (word is words[-1])
 
 
 def _channel(selection: Selection, speaker: str | None) -> int | None:
@@ -54,9 +61,8 @@ def _channel(selection: Selection, speaker: str | None) -> int | None:
 
 
 def _only(blocks: Iterable[Samples], kept: Spans, removed: Spans) -> Iterator[Samples]:
-    """The blocks, silent outside the `kept` spans and their margins, and inside the `removed`."""
-    marks = [(start - _MARGIN, end + _MARGIN, 1) for start, end in kept]
-    marks += [(start, end, 0) for start, end in removed]
+    """The blocks, silent outside the `kept` spans and inside the `removed`."""
+    marks = [*((*span, 1) for span in kept), *((*span, 0) for span in removed)]
     table = np.array(marks).reshape(-1, 3) * [SAMPLE_RATE, SAMPLE_RATE, 1]
     table, position = table.astype(np.int64), 0
     for block in blocks:
