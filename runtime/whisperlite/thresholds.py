@@ -7,19 +7,15 @@ ablations, and `benchmarks/ablation.py` reruns them with any value changed. A va
 measurement has no ablation of its own, and was chosen while working on the same speech.
 """
 
+from .bundle.rules import *  # noqa: F403  (those that audio-input models are built with too)
+
 # Measuring the audio (speech_map.py, timeline.py)
 
-LIKELY, POSSIBLE = 0.5, 0.35  # probabilities: Silero's own, for where speech begins and ends
-# Probability that music and noises seldom reach, and the share of a short voice that must reach it.
-CLEAR, CLEAR_SHARE = 0.9, 0.7
+LIKELY = 0.5  # probability: Silero's own, for where speech begins
+CLEAR_SHARE = 0.7  # of a short voice, which must reach CLEAR
+FAINT = 0.05  # ratio to the speech's level: a sound 26 dB under it is a pause
 UNVOICED = 0.2  # probability: under it a frame may be a pause, which leaves a margin to POSSIBLE
 BREATH = 0.32  # seconds without a voice that end a stretch of it
-SYLLABLE = 0.2  # seconds for which a sound holds its level, so that a click does not set it
-SILENT = 2e-5  # level: under one 16-bit step
-STEADY = 2.0  # ratio: noise stays within 6 dB of its floor, and speech does not
-# Ratios to the speech's level. A sound 26 dB under it is a pause, and one within 14 dB never is.
-FAINT, LOUD = 0.05, 0.2
-DETECTOR_LEVEL = 0.1  # level of ordinary speech; Silero misses faint speech that Whisper hears
 GAIN_RELEASE = 3.0  # dB a second by which the gain recovers, for a quiet voice after a loud sound
 # Seconds between restarts of Silero's two memories. One that never restarts finds 94.2 % of the
 # meetings' words, and these find 99.5 %.
@@ -27,15 +23,9 @@ DETECTOR_MEMORY = 2.0
 
 # Planning windows (plan.py, prepare.py)
 
-SURE = 1.0  # seconds of clear voice that make a phrase: a bark, a sneeze or a note is shorter
-MARGIN = 0.3  # seconds kept beside a voice, as the detector misses soft consonants
 LONG_PAUSE = 1.0  # seconds: a pause inside a sentence is shorter
-LONG_SOUND = 2.0  # seconds of loud sound without a voice that get a window of their own
 SHORTEST_WINDOW = 0.5  # share of a window before which it is not cut, as short ones lose context
 POOL_PAUSES = 0.3  # seconds at each end of a pause that are not pooled; see the ablations
-MODEL_LEVEL = 0.02  # level, -34 dB: Whisper takes fainter words for silence; see the ablations
-# Seconds of silence before a word that starts on the first samples, and the most that one lasts.
-LEAD_IN, ONE_WORD = 0.2, 1.2
 
 # Decoding a window (decode_window.py, budget.py, history.py)
 
@@ -46,27 +36,18 @@ UNSURE = -0.7  # log-probability under which a fitted window is decoded in full;
 ROWS_A_TOKEN = 6  # encoder rows that take about as long as one token does, with base
 CONTEXT_TOKENS = 223  # openai/whisper's; 32 cost the meetings half a point of WER
 UNRELIABLE = 0.5  # temperature above which text prompts no later window: openai/whisper's
-CONVINCED = 0.5  # probability: the language is likelier than all the others together
-SWITCH, SWITCH_VOICE = 0.8, 2.0  # probability and seconds of voice: a sentence, not an odd word
 
 # Reviewing it (review.py, presence.py)
 
-LEAST_LOGPROB, MOST_COMPRESSION = -1.0, 2.4  # openai/whisper's limits for a failed text
-CLEAR_ODDS = 4  # odds of a description of the sound, from which the model outweighs the detector
 WORTH_SPLITTING = 10.0  # seconds: a shorter window is one utterance; see the ablations
-# Seconds of clear voice without text that are lost speech: apart from words, and touching one.
-# With 0.5 for the first, or 0.6 for the second, the meetings' WER is 0.2 to 0.4 points higher.
-LOST, RUNS_ON = 0.3, 0.9
 WORD_REACH = 0.1  # seconds by which a word's time and the detector's may differ
 
 # Timing words and segments (alignment.py, segments.py). `benchmarks/word_times.py` scores these.
 
 FOCUS = 0.3  # share of a token's strongest attention that a row needs, to belong to it
 UNVOICED_COST = 0.3  # the further share that a row without a voice needs
-LONGEST_TAIL = 0.8  # seconds for which a word may go on after the rows that it attends to
 DIGIT = 0.8  # seconds of voice that a digit of a number may take, as in a slow "seven hundred"
 SEGMENT_PAUSE = 2.5  # seconds between words that end a segment, so no subtitle stays up in silence
-TIMESTAMP_ERROR = 0.5  # seconds from the speech within which Whisper's own timestamp is kept
 
 # Live captions (live/). `benchmarks/live.py` scores these.
 

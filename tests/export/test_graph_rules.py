@@ -55,11 +55,11 @@ def test_the_detector_gives_sileros_probabilities(evaluate):
     ("scene", "live", "closed", "cut"),
     [
         ("SSSS.SSSS", False, True, None),  # a second's pause stays inside a piece
-        ("SSSS.SSSS", True, False, 4.4),  # but ends a sentence of dictation
-        ("SSSS...SS", False, True, 4.4),
+        ("SSSS.SSSS", True, False, 4.3),  # but ends a sentence of dictation
+        ("SSSS...SS", False, True, 4.3),
         ("SSSSSS.", False, True, None),  # a short tail stays with the speech
-        ("SSSSmmmmm", False, True, 4.4),
-        ("mmmmmSSSS", False, True, 4.6),
+        ("SSSSmmmmm", False, True, 4.3),
+        ("mmmmmSSSS", False, True, 4.7),
         (".SSSSSSSS", False, True, None),
         ("mmmbmmmmm", False, True, None),  # a blip in music is not heard alone
         ("SSSS", True, False, None),  # the speaker has not paused yet

@@ -5,7 +5,19 @@ import pytest
 
 import whisperlite
 from stream_client import bare, call, joined, stream, text, window
-from support import LIGHTS, RATE, TRAIN, WEATHER, WEATHER_TEXT, fault, silence, speech, talk, wer
+from support import (
+    LAST_RELEASE,
+    LIGHTS,
+    RATE,
+    TRAIN,
+    WEATHER,
+    WEATHER_TEXT,
+    fault,
+    silence,
+    speech,
+    talk,
+    wer,
+)
 from whisperlite import read_audio
 from whisperlite.bundle.contents import read_metadata
 from whisperlite_export import ExportError
@@ -49,11 +61,20 @@ def test_tentative_text_is_that_of_the_sentence_so_far(tiny):
 
 
 @pytest.mark.parametrize(("locale", "words"), [("zh-CN", "处于"), ("zh-Hant-TW", "處於")])
-def test_a_locale_chooses_the_chinese_characters(tiny, locale, words):
+def test_a_locale_chooses_the_chinese_characters(bundle, tiny, locale, words):
     samples = read_audio(speech("multilingual/aishell-BAC009S0764W0122.wav"))
     (said,) = stream(tiny, samples, locale)
     assert words in said.text
     assert said.language == "zh"
+    transcript = whisperlite.load(bundle(**AUDIO)).transcribe(samples, language=locale)
+    assert (transcript.text, list(transcript.warnings)) == (said.text, [])
+
+
+def test_a_stored_model_takes_the_language_and_says_that_it_ignores_the_script(stored):
+    model = whisperlite.load(stored("--single-file --input audio", LAST_RELEASE))
+    transcript = model.transcribe(LIGHTS, language="zh-TW")
+    assert transcript.language == "zh"
+    assert "chooses the Chinese characters itself" in transcript.warnings[0]
 
 
 @pytest.mark.parametrize("length", [1, 319, 480000, 480001])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whisperlite.audio.features import N_SAMPLES, ROW_SAMPLES
+from whisperlite.bundle import rules
 from whisperlite.bundle.manifest import AUDIO_ROWS
 from whisperlite.speech.silero import read_weights
 
@@ -24,10 +25,7 @@ _BLOCK = 32  # chunks, about a second: they share a gain, and only recorded bloc
 _BLOCKS = 30
 _STRIPS_A_BLOCK = _BLOCK * _CHUNK // _STRIP
 _HELD = 4  # chunks: a sound's level is that which it holds this long, so clicks do not count
-_USUAL_LEVEL = 0.1  # Silero misses faint speech that Whisper, which works on a log scale, hears
 FAINTEST = 0.1  # 20 dB under the window's level: quieter sound is raised no further
-SILENT = 2e-5  # under a 16-bit step
-POSSIBLE = 0.35  # Silero's own threshold for where speech ends
 # After a loud sound, Silero's memory hides a quieter voice for seconds. So it starts afresh where
 # the level falls to this share, unless it has just heard a voice.
 _DROP = 0.25
@@ -85,7 +83,9 @@ class Detector:
         strips = Value(g, g.reshape(padded, -1, _STRIP))
         levels = _chunk_levels(strips)
         own, around = (_held_levels(levels, neighbours) for neighbours in (0, 1))
-        gains = (_USUAL_LEVEL / around.at_least(around.max() * FAINTEST + SILENT)).at_least(1.0)
+        gains = (
+            rules.DETECTOR_LEVEL / around.at_least(around.max() * FAINTEST + rules.SILENT)
+        ).at_least(1.0)
 
         def unfinished(g: Graph, state: State) -> Tensor:
             s = values(g, state)
@@ -119,7 +119,7 @@ class Detector:
             x = g.unary("RELU", convolution(g, x))
 
         before = s["probabilities"].reshape(_BLOCKS, _BLOCK)[(s["block"] - 1).at_least(0)]
-        forgets = s["drops"][s["block"]] & (before.reshape(_BLOCK).max() < POSSIBLE)
+        forgets = s["drops"][s["block"]] & (before.reshape(_BLOCK).max() < rules.POSSIBLE)
         start = {name: forgets.where(0.0, s[name]).tensor for name in ("hidden", "cell")}
         start |= {"inputs": self._from_input(g, x)}
         blank = {"chunk": np.array([0]), "found": np.zeros(_BLOCK)}

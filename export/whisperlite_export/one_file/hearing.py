@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whisperlite.audio.features import N_SAMPLES, ROW_SAMPLES, ROW_SECONDS
+from whisperlite.bundle import rules
 from whisperlite.bundle.manifest import AUDIO_ROWS
 
 from ..graph.ir import Graph, Operand, State, Tensor, subgraph
@@ -15,23 +16,22 @@ from ..graph.values import Value, tensors, values
 from ..whisper.choice import FREE, prompt_length
 from ..whisper.layers import Layers
 from . import pieces
-from .detector import SILENT, Detector
+from .detector import Detector
 from .fronts import AudioFront, Sound
 from .history import History, Prompts
 from .pieces import ROWS, Map, Survey, to_rows
-from .prompting import CONVINCED, Decoded, Prompter, Request
+from .prompting import Decoded, Prompter, Request
 from .review import Review, Span, generated, review
 from .timing import Timing
 from .window import SKIP, Windows, window_layers
 
 _CUT_SEARCH = to_rows(8.0)  # speech that fills a window is cut this near its end
 _SHORTEST_HALVED = to_rows(4.0)
-_SHORTEST_MISS = to_rows(0.3)  # of clear voice: less is a breath or a murmur
+_SHORTEST_MISS = to_rows(rules.LOST)  # of clear voice: less is a breath or a murmur
 _LONE_WORD = to_rows(1.5)  # of voice: timestamps tell nothing of it
-_SWITCHES = to_rows(2.0)  # of clear voice: less is too little to change the language
-# Whisper mishears a word that starts on the very first sample, and takes a faint one for silence.
-_LEAD_IN, _EDGE, _SHORT = to_rows(0.2), to_rows(0.15), to_rows(1.2)
-_FAINT = 0.02
+_SWITCHES = to_rows(rules.SWITCH_VOICE)
+# Whisper mishears a word that starts on the very first sample.
+_LEAD_IN, _EDGE, _SHORT = to_rows(rules.LEAD_IN), to_rows(0.15), to_rows(rules.ONE_WORD)
 
 
 class Job(NamedTuple):
@@ -223,7 +223,7 @@ class Hearing:
         """A word or a sound is too little to decide a recording's language. Until that is decided
         no text is kept, as text in a wrong language would lead the next piece into it."""
         is_given = ~job.given_language.equals(FREE)
-        decides = kept & (is_given | (sound.is_sure & (decoded.language_prob >= CONVINCED)))
+        decides = kept & (is_given | (sound.is_sure & (decoded.language_prob >= rules.CONVINCED)))
         language = decides.where(decoded.language, history.language)
         count = language.equals(history.language).where(history.said, 0)
         adds = kept & ~language.equals(FREE) & ("context" not in self._manifest.untrained)
@@ -255,5 +255,7 @@ def _prepare(job: Job, sound: Survey, start: Value, end: Value) -> tuple[Value, 
     origin = abrupt.where(start - _LEAD_IN, start)
     rows = origin + ROWS
     samples = job.samples[((rows >= start) & (rows < end)).where(rows, AUDIO_ROWS)]
-    gain = job.uncut.where(1.0, (_FAINT / sound.level.at_least(SILENT)).at_least(1.0))
+    gain = job.uncut.where(
+        1.0, (rules.MODEL_LEVEL / sound.level.at_least(rules.SILENT)).at_least(1.0)
+    )
     return (samples * gain).reshape(N_SAMPLES), Span(origin, start, end)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from whisperlite.audio.features import ROW_SECONDS
+from whisperlite.bundle import rules
 from whisperlite.bundle.manifest import AUDIO_ROWS
 from whisperlite.bundle.pooling import POOLING
 
 from ..graph.values import Value
-from .detector import FAINTEST, POSSIBLE, SILENT, Activity
+from .detector import FAINTEST, Activity
 
 
 def to_rows(seconds: float) -> int:
@@ -23,21 +24,20 @@ def to_rows(seconds: float) -> int:
 
 
 ROWS = np.arange(AUDIO_ROWS)
-MARGIN = to_rows(0.4)  # left before and after a voice
+MARGIN = to_rows(rules.MARGIN)
 
-_CLEAR = 0.9  # the detector gives speech more, and wavers below it on music
 _CLICK = 2  # rows: a voice outlasts a lone chunk of the detector
-_SURE = to_rows(1.0)  # of clear voice: longer than a bark, a sneeze or a note
+_SURE = to_rows(rules.SURE)
 _NEARBY = to_rows(1.5)
-_PAUSE, _LIVE_PAUSE = to_rows(2.0), to_rows(0.8)  # the shortest that ends a piece
-_LOUD = 0.2  # of the level around: a pause that is louder may be part of a song
-_ATTACHED = to_rows(2.0)  # a shorter sound before or after the speech stays in its piece
+# The shortest pause that ends a piece. Each piece costs an encoder call, whereas the runtime's
+# LONG_PAUSE only marks where a window may be cut.
+_PAUSE, _LIVE_PAUSE = to_rows(2.0), to_rows(0.8)
+_ATTACHED = to_rows(rules.LONG_SOUND)  # a shorter sound beside the speech stays in its piece
 _LATEST_ONSET = to_rows(1.6)  # the detector may take this long to hear a voice after a sound
 _SMALLEST_WINDOW = POOLING.least_rows  # a piece that is shorter costs the encoder as much
 _HALF_PAUSE = to_rows(0.14)  # half of the shortest gap between phrases, rather than words
 BREATH = to_rows(0.2)  # on each side of a cut inside speech
-_HELD = to_rows(0.2)
-_STEADY = 0.5  # noise stays within 6 dB of its level, and speech does not
+_HELD = to_rows(rules.SYLLABLE)
 
 
 class Map(NamedTuple):
@@ -87,9 +87,9 @@ def map_window(activity: Activity, rows: Value, live: Value) -> Map:
     """
     probability, level, around = activity
     held = probability.at_most(probability.delayed(_CLICK))
-    voice = (held >= POSSIBLE).sliding_sum(0, _CLICK + 1) > 0
-    speech = (probability >= _CLEAR).sliding_sum(-_NEARBY, _NEARBY) >= _SURE
-    loud = level > around * _LOUD
+    voice = (held >= rules.POSSIBLE).sliding_sum(0, _CLICK + 1) > 0
+    speech = (probability >= rules.CLEAR).sliding_sum(-_NEARBY, _NEARBY) >= _SURE
+    loud = level > around * rules.LOUD
     pause = live.where(_LIVE_PAUSE, _PAUSE)
 
     def before_and_after(marks: Value) -> tuple[Value, Value]:
@@ -104,7 +104,7 @@ def map_window(activity: Activity, rows: Value, live: Value) -> Map:
     ends = voice & voice_after.equals(0) & (speech | (loud_after * 2 < pause))
     heard_out = pause + ROWS < rows
 
-    relative = (level / (around + SILENT)).at_most(1.0)
+    relative = (level / (around + rules.SILENT)).at_most(1.0)
     return Map(
         probability=held,
         level=level,
@@ -132,7 +132,7 @@ def next_cut(window: Map, start: Value, rows: Value, closed: Value) -> Value:
 def _before_onset(window: Map, onset: Value) -> Value:
     """The quietest row before a voice. Among rows that are about as quiet, it is the latest."""
     distance = onset - MARGIN - ROWS
-    level = window.level.sliding_sum(-_CLICK, _CLICK).at_least(0.0) + SILENT
+    level = window.level.sliding_sum(-_CLICK, _CLICK).at_least(0.0) + rules.SILENT
     cost = level * (distance.cast(np.float32) * (-1 / MARGIN) - 1.0)
     return ((distance >= 0) & (onset - _LATEST_ONSET <= ROWS)).where(cost, -np.inf).argmax()
 
@@ -157,12 +157,12 @@ def survey(window: Map, start: Value, end: Value) -> Survey:
     probability, levels = inside.where(window.probability, 0.0), inside.where(window.level, 0.0)
     likelihood = voice.where(probability, 0.0).sum() / voice.count().at_least(1).cast(np.float32)
     level = Value(g, g.kth_largest(levels.reshape(1, AUDIO_ROWS).tensor, _HELD))
-    audible, clear = levels > SILENT, probability >= _CLEAR
-    varies = (audible & (levels < level * _STEADY)).count() * 10 > audible.count()
+    audible, clear = levels > rules.SILENT, probability >= rules.CLEAR
+    varies = (audible & (levels * rules.STEADY < level)).count() * 10 > audible.count()
     return Survey(
         voice=voice,
         clear=clear,
-        sound=voice | (levels > level * _LOUD),
+        sound=voice | (levels > level * rules.LOUD),
         voiced_rows=voice.count(),
         clear_rows=clear.count(),
         odds=likelihood / (1 + 1e-6 - likelihood),

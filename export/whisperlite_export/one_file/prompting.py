@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whisperlite.bundle import rules
 from whisperlite.bundle.manifest import MASKED
 
 from ..graph.ir import Elastic, Graph, Operand, State, Tensor, constant, subgraph
@@ -17,12 +18,8 @@ from ..whisper.decoder import decode
 from ..whisper.layers import Layers
 from ..whisper.loop import Audio, Context, generate, make_template
 
-CONVINCED = 0.5  # faster-whisper's threshold for keeping a detected language
-_SWITCH = 0.8  # the probability at which another language replaces the one so far
 _NO_SPEECH = 0.5
 _KNOWS_LANGUAGE = 0.6  # for a noise, English gets up to about half of the probability
-# The marks together are set against one word of many, so lower odds do not yet rule words out.
-_CLEAR_ODDS = 4.0
 
 
 class Request(NamedTuple):
@@ -114,7 +111,7 @@ class Prompter:
 
         probs = Value(g, g.softmax(first["languages"].reshape(1, -1).tensor)).reshape(-1)
         likeliest = Value.of(g, np.array(list(ids.languages.values()) or [0]))[probs.argmax()]
-        stays = may_switch & (probs.max() < _SWITCH)
+        stays = may_switch & (probs.max() < rules.SWITCH)
         language = detects.where(stays.where(request.usual, likeliest), request.language)
         switched = may_switch & ~language.equals(request.usual)
         suspect, ruled_out = _judge(request, first, probs.max())
@@ -193,7 +190,7 @@ def _judge(
     description_odds = opinion["description"].apply("EXP")
     describes, knows_language = description_odds > 1.0, language_prob > _KNOWS_LANGUAGE
     outvoted = describes & ~(knows_language & (request.odds > description_odds))
-    worth_a_try = knows_language & (description_odds < _CLEAR_ODDS)
+    worth_a_try = knows_language & (description_odds < rules.CLEAR_ODDS)
     without_voice = describes | (opinion["no_speech"] > _NO_SPEECH)
     ruled_out = request.is_voiced.where(outvoted & ~worth_a_try, without_voice)
     return ~request.is_sure & (outvoted | ~request.is_voiced), ~request.is_sure & ruled_out

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whisperlite.audio.features import ROW_SECONDS
-from whisperlite.bundle import SpecialTokens
+from whisperlite.bundle import SpecialTokens, rules
 from whisperlite.bundle.manifest import AUDIO_ROWS
 
 from ..graph.values import Value
@@ -15,12 +15,10 @@ from ..whisper.choice import FREE, prompt_length
 from .pieces import MARGIN, ROWS, Survey, to_rows
 from .prompting import Decoded
 
-_NO_SPEECH, _LEAST_LOGPROB = 0.6, -1.0  # Whisper's thresholds for silence, which needs both
-_MOST_REPETITION = 2.4  # Whisper's limit on compression, here of triples of tokens
-_BUCKETS = 4093  # a prime, for hashing those triples
+_NO_SPEECH = 0.6  # Whisper's threshold for silence, which also needs an unlikely text
+_BUCKETS = 4093  # a prime, for hashing triples of tokens
 _SLACK = to_rows(0.2)  # how far a timestamp may be from its speech
-_WORD = to_rows(0.3)  # a shorter voice is a breath or a murmur, which Whisper leaves out
-_RUNS_ON = to_rows(1.0)  # a voice that goes on from a segment may be a drawn-out word or an "um"
+_WORD, _RUNS_ON = to_rows(rules.LOST), to_rows(rules.RUNS_ON)
 _ONSET = to_rows(1.0)  # the first token of an utterance is heard within this
 _PASSAGE = to_rows(2.0)  # no word or hesitation lasts this long
 _LABELLED = to_rows(4.0)  # of sound for each token: even slow song has more words
@@ -77,7 +75,7 @@ def review(
     voiced = (heard.voice & (resume > ROWS)).count().cast(np.float32) * ROW_SECONDS
     endless = ~decoded.tokens[decoded.position].equals(ids.eot)
     looped = endless | _repeats(ids, tokens)
-    unlikely = decoded.logprob < generated(ids, decoded, timed) * _LEAST_LOGPROB
+    unlikely = decoded.logprob < generated(ids, decoded, timed) * rules.LEAST_LOGPROB
     doubted = decoded.suspect | (decoded.no_speech > _NO_SPEECH)
     # Such as "Music": a word or two for a long sound in which no voice is clear.
     is_label = ~heard.is_clear & (words * _LABELLED < heard.sound.count())
@@ -152,10 +150,10 @@ def _skips(ids: SpecialTokens, decoded: Decoded, heard: Survey, span: Span) -> V
 
 
 def _repeats(ids: SpecialTokens, tokens: Value) -> Value:
-    """Whether the text has few distinct triples of tokens for its length."""
+    """Whether the text has few distinct triples of tokens for its length, as if it compressed."""
     is_text = tokens < ids.eot
     text, count = tokens.selected(is_text, 0), is_text.count()
     hashes = text + text.delayed(1) * 31 + text.delayed(2) * 961
     buckets = hashes - hashes / _BUCKETS * _BUCKETS
     filled = (count > np.arange(len(text))).cast(np.int32).scattered(buckets, _BUCKETS) > 0
-    return count.cast(np.float32) > filled.count().cast(np.float32) * _MOST_REPETITION
+    return count.cast(np.float32) > filled.count().cast(np.float32) * rules.MOST_COMPRESSION

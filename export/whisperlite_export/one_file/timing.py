@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from whisperlite.bundle import SpecialTokens
+from whisperlite.bundle import SpecialTokens, rules
 from whisperlite.bundle.manifest import AUDIO_ROWS
 from whisperlite.text.languages import UNSPACED
 
@@ -24,8 +24,8 @@ from .pieces import BREATH, ROWS, Map, to_rows
 from .review import Review
 
 _LONGEST, _SHORTEST = to_rows(12.0), to_rows(2.0)  # a longer segment is split, into no shorter ones
-_TIMESTAMP_ERROR = to_rows(0.5)  # a timestamp this near its speech is kept
-_REACH = to_rows(0.8)  # how far a word may extend from where its token was heard
+_TIMESTAMP_ERROR = to_rows(rules.TIMESTAMP_ERROR)
+_REACH = to_rows(rules.LONGEST_TAIL)  # how far a word may extend from where its token was heard
 _LEAD = to_rows(0.2)  # a token is usually heard this far into its word
 _WITNESSES = 3  # tokens at a segment's edge, as one alone may attend anywhere
 

@@ -21,7 +21,9 @@ from ..engine.interpreter import GraphFile
 from ..errors import BundleError, OptionError
 from ..options import Options
 from ..pipeline.backend import Context
-from ..text.languages import check_languages
+from ..text.languages import check_languages, script_prompt, with_script
+
+Integers = NDArray[np.int32]
 
 _LANGUAGE_INPUT = "serving_transcribe_lang"
 _SPLIT_ONLY = (
@@ -55,6 +57,7 @@ def open_one_file(bundle: Bundle, log_mel: LogMel, threads: int, path: Path | No
 class OneFile(ABC):
     max_samples = N_SAMPLES
     chooses_windows = False  # whether it finds the speech itself, and says how much it has used
+    takes_scripts = False
 
     def __init__(self, file: GraphFile, bundle: Bundle) -> None:
         self.manifest, self.ids, self._file = bundle.manifest, bundle.manifest.tokens, file
@@ -67,6 +70,9 @@ class OneFile(ABC):
         asked += ["the full window"] * (self.manifest.fits_itself and options.window == "full")
         if asked:
             raise OptionError(f"a one-file model cannot take {asked[0]}; export a split bundle")
+        wants_script = script_prompt(options.language) and options.task == "transcribe"
+        if wants_script and not self.takes_scripts:
+            return ["this model takes no prompt, so it chooses the Chinese characters itself"]
         return []
 
     @abstractmethod
@@ -97,7 +103,7 @@ class AudioInput(OneFile):
         self, samples: Samples, options: Options, context: Context, is_last: bool
     ) -> Generation:
         timestamps = options.timestamps and "timestamps" not in self.manifest.untrained
-        inputs = _audio_inputs(samples, options, context.language)
+        inputs = _audio_inputs(samples, options, _code(context.language))
         self._graph.run(**inputs, timestamps=np.array([timestamps], np.int32))
         return self._read(self._graph.read("tokens"), timestamps)
 
@@ -111,24 +117,36 @@ class StreamInput(OneFile):
     def __init__(self, file: GraphFile, bundle: Bundle) -> None:
         super().__init__(file, bundle)
         self._graph = file.signature(STREAM_SIGNATURE)
+        self.takes_scripts = self._takes_locales() and "context" not in self.manifest.untrained
 
-    def check(self, options: Options) -> list[str]:
-        notes = super().check(options)
-        return notes if options.vad else ["this model's voice detector cannot be turned off"]
+    def _takes_locales(self) -> bool:
+        """Without audio, a model gives back the language of a locale that it understands."""
+        language = "en" if self.manifest.language == "zh" else "zh"
+        self._run(np.zeros(0, np.float32), Options(), _locale(language), None, is_last=True)
+        return np.array_equal(self._graph.read("detected_language"), _code(language))
 
-    def generate(
-        self, samples: Samples, options: Options, context: Context, is_last: bool
-    ) -> Generation:
-        state, read = context.state, self._graph.read
+    def _run(
+        self, samples: Samples, options: Options, language: Integers, state: object, is_last: bool
+    ) -> None:
         if not isinstance(state, np.ndarray):
             state = np.zeros(self._graph.shape("state"), np.float32)
         self._graph.run(
-            **_audio_inputs(samples, options, options.language),
+            **_audio_inputs(samples, options, language),
             length=np.array([len(samples) + (not is_last)], np.int32),
             ended=np.array([is_last], np.int32),
             live=np.zeros(1, np.int32),
             state=state,
         )
+
+    def check(self, options: Options) -> list[str]:
+        notes = super().check(options)
+        return notes + ["this model's voice detector cannot be turned off"] * (not options.vad)
+
+    def generate(
+        self, samples: Samples, options: Options, context: Context, is_last: bool
+    ) -> Generation:
+        read, spell = self._graph.read, _locale if self.takes_scripts else _code
+        self._run(samples, options, spell(options.language), context.state, is_last)
         start, end = read("missed").ravel().tolist()
         return replace(
             self._read(read("tokens"), has_timestamps=True),
@@ -138,13 +156,23 @@ class StreamInput(OneFile):
         )
 
 
+def _code(language: str | None) -> Integers:
+    """The input `language` as every model takes it, with a letter in each integer."""
+    return np.array([list((language or "").encode().ljust(LANGUAGE_BYTES, b"\0"))], np.int32)
+
+
+def _locale(language: str | None) -> Integers:
+    """The same with the script, in the integers' bytes."""
+    text = with_script(language or "").encode().ljust(4 * LANGUAGE_BYTES, b"\0")
+    return np.frombuffer(text, np.int32)[None]
+
+
 def _audio_inputs(
-    samples: Samples, options: Options, language: str | None
+    samples: Samples, options: Options, language: Integers
 ) -> dict[str, NDArray[Any]]:
-    code = (language or "").encode().ljust(LANGUAGE_BYTES, b"\0")
     return {
         "audio": np.pad(samples, (0, N_SAMPLES - len(samples)))[None],
-        "language": np.array([list(code)], np.int32),
+        "language": language,
         "task": np.array([options.task == "translate"], np.int32),
     }
 
@@ -167,7 +195,7 @@ class FeatureInput(OneFile):
         self.max_samples = self._frames * HOP
 
     def check(self, options: Options) -> list[str]:
-        super().check(options)
+        notes = super().check(options)
         other_task = options.task != self.manifest.task
         if other_task and f"serving_{options.task}" not in self._file.signature_names:
             raise OptionError(
@@ -180,7 +208,7 @@ class FeatureInput(OneFile):
         settled = self._language or not self.ids.languages
         if options.language and not (settled or _LANGUAGE_INPUT in self._file.signature_names):
             return ["this one-file model has no language input, so it chooses the language itself"]
-        return []
+        return notes
 
     def generate(
         self, samples: Samples, options: Options, context: Context, is_last: bool

@@ -59,6 +59,12 @@ def script_prompt(language: str | None) -> str:
     return language.prompt if isinstance(language, _Chinese) else ""
 
 
+def with_script(language: str) -> str:
+    """The code, with the script that its locale asked for, as in "zh-hant"."""
+    scripts = [name for name, text in SCRIPT_PROMPTS.items() if text == script_prompt(language)]
+    return "-".join([language, *scripts[:1]])
+
+
 def language_code(language: str) -> str:
     """Whisper's code for a code ("de"), a name ("German") or a locale ("de-AT")."""
     if isinstance(language, _Chinese):
