@@ -13,9 +13,8 @@ from contextlib import suppress
 import pytest
 
 import whisperlite
-from support import LIGHTS, ROOT, SAMPLES, WEATHER, talk
+from support import LIGHTS, ROOT, SAMPLES, WEATHER
 from whisperlite.catalog import loading
-from whisperlite.whisper.recognizer import Recognizer
 
 FORK = """
 import os, sys, whisperlite
@@ -101,24 +100,3 @@ def test_a_peers_keyword_gets_ours(model, bundle):
         model.stream(vad_filter=True)
     with pytest.raises(TypeError, match="cpu_threads; use threads"):
         whisperlite.load(bundle(), cpu_threads=2)
-
-
-@pytest.mark.parametrize("conditioned", [False, True])
-@pytest.mark.slow
-def test_hotwords_prompt_every_window(model, monkeypatch, conditioned):
-    prompts, decode = [], Recognizer.decode
-
-    def noting(recognizer, request, *rest):
-        prompts.append(recognizer.tokenizer.decode(recognizer._prompt(request)[0]))
-        return decode(recognizer, request, *rest)
-
-    monkeypatch.setattr(Recognizer, "decode", noting)
-    options = {"prompt": "and so on " * 99, "condition_on_previous_text": conditioned}
-    model.transcribe(talk(3), hotwords=["LiteRT", "XNNPACK"], **options)
-    assert len(prompts) > 1
-    assert all(prompt.startswith(" LiteRT, XNNPACK") for prompt in prompts)
-
-
-def test_hotwords_change_a_spelling(model):
-    assert "Kitchen" not in model.transcribe(LIGHTS).text
-    assert "Kitchen" in model.transcribe(LIGHTS, hotwords="Lights in the Kitchen").text

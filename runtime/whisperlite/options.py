@@ -60,7 +60,9 @@ class Options:
     vad: bool = option(True, "skip silence and sounds that are not speech", bool)
     plain: bool = option(False, "decode as openai/whisper does, with none of our additions", bool)
     prompt: str | None = option(None, "text that precedes each window: names, style", str)
-    hotwords: Sequence[str] = option((), "terms that prompt every window", str, many=True)
+    hotwords: Sequence[str] = option(
+        (), "names and terms to spell as given, if said", str, many=True
+    )
     condition_on_previous_text: bool | None = option(
         None, "prompt each window with the text before it, so that they run one after another; "
         "else only plain decoding and live captions do", bool,

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from ..errors import AudioError
+from ..hotwords import read_terms
 from ..options import Options
 from ..text.spellings import advice
 from ..text.times import parse_time
@@ -44,10 +46,20 @@ def add_fields(parser: argparse.ArgumentParser, kind: type, only: Collection[str
             shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
             settings["help"] += f" (default: {shown})"
         parser.add_argument("--" + option.name.replace("_", "-"), **settings)
+        if kind is Options and option.name == "hotwords":
+            parser.add_argument(
+                "--hotwords-file", type=Path, metavar="FILE", help="more hotwords, one a line"
+            )
 
 
 def given_fields(args: argparse.Namespace, kind: type = Options) -> dict[str, Any]:
-    return {f.name: getattr(args, f.name) for f in fields(kind) if hasattr(args, f.name)}
+    given = {f.name: getattr(args, f.name) for f in fields(kind) if hasattr(args, f.name)}
+    if "hotwords" in given and getattr(args, "hotwords_file", None):
+        # Read once, as it may be a pipe, or be edited during a batch.
+        if not hasattr(args, "listed_hotwords"):
+            args.listed_hotwords = read_terms(args.hotwords_file)
+        given["hotwords"] = [*given["hotwords"], *args.listed_hotwords]
+    return given
 
 
 def comma_separated(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:

@@ -86,7 +86,8 @@ def _planned(args: argparse.Namespace, layout: Layout) -> tuple[Inputs, OutputFo
     batch = plan(args.audio, args.format, folder.ledger.base_of)
     batch.check_outputs()
     sources = [item.source for item in batch.items]
-    folder.refuse_inputs(batch.items, [*sources, *_files_of_commands(args)])
+    lists = filter(None, [args.hotwords_file, *_files_of_commands(args)])
+    folder.refuse_inputs(batch.items, [*sources, *lists])
     return batch, folder
 
 

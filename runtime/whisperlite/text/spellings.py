@@ -27,7 +27,7 @@ RENAMED = {
     "log_prob_threshold": ("logprob_threshold",),
     "temperature_increment_on_fallback": ("temperature",),
     "clip_timestamps": ("start", "end"),
-    "carry_initial_prompt": ("hotwords",),
+    "carry_initial_prompt": ("prompt",),
     "sample_len": ("max_new_tokens",),
     "log_progress": ("progress",),
     "verbose": ("on_segment",),

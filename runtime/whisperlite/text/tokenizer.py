@@ -28,9 +28,10 @@ class Tokenizer:
 
         return tokenizers.Tokenizer.from_buffer(self._merges)
 
-    def encode(self, text: str) -> list[int]:
+    def encode(self, text: str, after_space: bool = True) -> list[int]:
         """Whisper's form of `text`: single-spaced, after one space. Never a special token."""
-        return list(self._bpe.encode(" " + " ".join(text.split())).ids) if text.strip() else []
+        spaced = " " * after_space + " ".join(text.split())
+        return list(self._bpe.encode(spaced).ids) if text.strip() else []
 
     def encode_word(self, word: str) -> list[int]:
         """The tokens of `word` as it is, so with a space before it only if it has one."""

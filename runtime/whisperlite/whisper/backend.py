@@ -16,6 +16,7 @@ from ..engine.encoder import max_samples
 from ..engine.network import Network
 from ..engine.pool import Pool, worker_count
 from ..errors import OptionError
+from ..hotwords import index_terms
 from ..options import Options
 from ..pipeline.backend import Backend, Context, WindowResult
 from ..speech.timeline import Excerpt
@@ -94,6 +95,7 @@ class WhisperTranscriber:
         self.is_sequential = options.plain or conditions
         self._prompts = self._read_prompts(most_text * conditions)
         self._script = backend.tokenizer.encode(options.draft_text or "")
+        self._hotwords = index_terms(tuple(options.hotwords)) if options.hotwords else None
 
     def _read_prompts(self, most_text: int) -> Prompts:
         options, encode, most = (
@@ -101,18 +103,13 @@ class WhisperTranscriber:
             self._backend.tokenizer.encode,
             self._backend.max_context,
         )
-        terms = encode(", ".join(filter(None, map(str.strip, options.hotwords))))
-        if len(terms) > most // 2:  # the other half is for earlier text
-            self.notes.append(
-                f"the hotwords have {len(terms)} tokens; the first {most // 2} are used"
-            )
         script = script_prompt(options.language) if options.task == "transcribe" else ""
         if script and not self._backend.takes_context:
             script = ""
             self.notes.append(
                 "this model takes no prompt, so it chooses the Chinese characters itself"
             )
-        pinned, given = terms[: most // 2] + encode(script), encode(options.prompt or "")
+        pinned, given = encode(script), encode(options.prompt or "")
         if len(given) > (room := most - len(pinned)):
             self.notes.append(
                 f"the prompt has {len(given)} tokens and was trimmed to its last {room}"
@@ -127,7 +124,10 @@ class WhisperTranscriber:
         options, manifest = self._options, self._backend.manifest
         timestamps = options.timestamps and "timestamps" not in manifest.untrained
         script = TextDraft(self._script, manifest.tokens.eot) if self._script else None
-        request = Request(audio.audio, options, None, timestamps, draft=script, tally=self.tally)
+        request = Request(
+            audio.audio, options, None, timestamps, draft=script, tally=self.tally,
+            hotwords=self._hotwords,
+        )  # fmt: skip
         return WindowSearch(recognizer, audio, history, request)
 
     def transcribe(

@@ -65,6 +65,7 @@ class WindowDecoder:
             earlier, loops = attempt.hypotheses[0].tokens, loops_from(found.window)
             attempt = recognizer.decode(request, state, options.temperatures[0], earlier, loops)
         attempt = self._fall_back(request, state, found.window, attempt)
+        attempt = recognizer.with_hotwords(request, state, attempt)
         found = self._with_text(request, found, replace(attempt, language_probs=probs))
         wants_words = options.word_timestamps or not options.plain
         if found.spans and wants_words and recognizer.manifest.kind != "cacheless":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..decoding.search import Search, beam_search, sample
 from ..engine.network import Network
 from ..engine.pool import working_time
 from ..engine.state import Branch, Floats, WindowState
+from ..hotwords import respell
 from ..options import Options
 from ..results import Scores
 from .drafter import Drafter
@@ -74,13 +76,8 @@ class Recognizer:
         """
         began = working_time()
         ids, options = self.ids, request.options
-        context, start = self._prompt(request)
-        prompt = context + start
-        room = self.room(request)
-        limit = min(room, options.max_new_tokens or room)
-        filters = Filters(ids, request.timestamps, options.suppress_tokens)
-        search = Search(state, prompt, request.prefix, filters, limit, options, loops_from)
-        at_start, _ = state.keep([*context, ids.sot], [*prompt, *request.prefix])
+        context, search = self._prompt(request)[0], self._search(request, state, loops_from)
+        at_start, _ = state.keep([*context, ids.sot], [*search.prompt, *request.prefix])
 
         if options.beam_size > 1 and not temperature:
             found = beam_search(search)[: options.n_best]
@@ -106,6 +103,29 @@ class Recognizer:
             ending_of(request.prefix, own, ids.eot, options),
             not request.prefix and _is_silence(scores, options),
         )  # fmt: skip
+
+    def with_hotwords(self, request: Request, state: WindowState, attempt: Attempt) -> Attempt:
+        """Return the attempt with the request's hotwords wherever they were said."""
+        if not (request.hotwords and attempt.scores) or attempt.ending == "looped":
+            return attempt
+        heard, *others = attempt.hypotheses
+        language = attempt.language if request.options.task == "transcribe" else "en"
+        search = self._search(request, state)
+        best = respell(request.hotwords, search, heard, self.tokenizer, language)
+        logprobs = best.token_logprobs
+        average = sum(logprobs) / len(logprobs)
+        scores = replace(attempt.scores, token_logprobs=logprobs, avg_logprob=average)
+        return replace(
+            attempt, hypotheses=(best, *others), scores=scores, heard_logprob=attempt.avg_logprob
+        )
+
+    def _search(
+        self, request: Request, state: WindowState, loops_from: int | None = None
+    ) -> Search:
+        (context, start), options, room = self._prompt(request), request.options, self.room(request)
+        limit = min(room, options.max_new_tokens or room)
+        filters = Filters(self.ids, request.timestamps, options.suppress_tokens)
+        return Search(state, context + start, request.prefix, filters, limit, options, loops_from)
 
     def room(self, request: Request) -> int:
         """Return how many tokens fit after the request's prompt and prefix."""

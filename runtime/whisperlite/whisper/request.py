@@ -10,6 +10,7 @@ from .. import thresholds as th
 from ..audio.samples import Samples
 from ..decoding.drafts import Draft
 from ..decoding.rounds import Tally
+from ..hotwords import Terms
 from ..options import Options
 from ..results import Hypothesis, Scores
 
@@ -30,6 +31,7 @@ class Request:
     draft: Draft | None = None
     origin: int = 0
     tally: Tally = field(default_factory=Tally)
+    hotwords: Terms | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Attempt:
     """One decoding of a window: its hypotheses, best first, which continue `prefix`.
 
     `is_silence` is Whisper's own verdict, from its no-speech and log-probability thresholds.
+    `heard_logprob` is the average from before hotwords replaced words, by which it is judged.
     """
 
     language: str
@@ -47,6 +50,7 @@ class Attempt:
     ending: Literal["finished", "looped", "capped"] = "finished"
     is_silence: bool = False
     language_probs: dict[str, float] = field(default_factory=dict)
+    heard_logprob: float | None = None
 
     @property
     def tokens(self) -> tuple[int, ...]:
@@ -54,6 +58,8 @@ class Attempt:
 
     @property
     def avg_logprob(self) -> float:
+        if self.heard_logprob is not None:
+            return self.heard_logprob
         return self.scores.avg_logprob if self.scores else 0.0
 
     @property
