@@ -12,6 +12,7 @@ from ..audio.features import ROW_SAMPLES
 from ..decoding.filters import Filters
 from ..decoding.scores import compression_ratio, logsumexp, make_hypothesis
 from ..decoding.search import Search, beam_search, sample
+from ..engine.encoder import max_samples
 from ..engine.network import Network
 from ..engine.pool import working_time
 from ..engine.state import Branch, Floats, WindowState
@@ -32,7 +33,7 @@ class Recognizer:
         self.network, self.drafter, self.speech_check = network, drafter, speech_check
         self.manifest, self.ids = network.manifest, network.manifest.tokens
         self.tokenizer = network.tokenizer
-        self.max_samples = network.encoder.max_samples
+        self.max_samples = max_samples(network.manifest)
         self.max_context = network.manifest.dims.n_text_ctx // 2 - 1
 
     def language_probs(
