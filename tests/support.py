@@ -68,7 +68,7 @@ def onnx_flags():
     """The flags of `export` that convert whisper-tiny's ONNX export."""
     folder, program = (os.environ.get(f"WHISPERLITE_{name}") for name in ("ONNX", "ONNX2TF"))
     if not (folder and program):
-        pytest.skip("needs WHISPERLITE_ONNX and WHISPERLITE_ONNX2TF: see docs/onnx.md")
+        pytest.skip("needs WHISPERLITE_ONNX and WHISPERLITE_ONNX2TF, which .ci/slow-lanes sets")
     return "--onnx", folder, "--onnx2tf", program
 
 

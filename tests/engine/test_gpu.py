@@ -25,7 +25,7 @@ NO_MEMORY = "E0000 00:00:1.8 14 delegate_kernel.cc:73] Out of device memory"
 def on_lavapipe():
     """The environment of a process whose GPU is Mesa's software Vulkan."""
     if not (prefix := os.environ.get("WHISPERLITE_LAVAPIPE")):
-        pytest.skip("needs WHISPERLITE_LAVAPIPE: see docs/gpu.md")
+        pytest.skip("needs WHISPERLITE_LAVAPIPE, which .ci/slow-lanes sets")
     (driver,) = Path(prefix, "share/vulkan/icd.d").glob("lvp_icd*.json")
     return os.environ | {"VK_ICD_FILENAMES": str(driver), "LD_LIBRARY_PATH": f"{prefix}/lib"}
 

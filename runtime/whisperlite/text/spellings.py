@@ -32,6 +32,7 @@ RENAMED = {
     "log_progress": ("progress",),
     "verbose": ("on_segment",),
     "cpu_threads": ("threads",),
+    "num_workers": ("workers",),
     "model_size_or_path": ("path",),
     "name": ("path",),
     "max_words_per_line": ("max_line_width",),
@@ -41,7 +42,7 @@ ABSENT = {
     "device": "the device is chosen when a model is loaded",
     "device_index": "the first GPU is used",
     **dict.fromkeys(("download_root", "model_dir", "local_files_only"), _IN_THE_CACHE),
-    **dict.fromkeys(("num_workers", "batch_size"), "threads may share a model"),
+    "batch_size": "windows run side by side on the model's workers",
     **dict.fromkeys(("vad_parameters", "suppress_blank", "max_initial_timestamp"), _BY_THE_MODEL),
     **dict.fromkeys(("prepend_punctuations", "append_punctuations", "patience"), _BY_THE_MODEL),
     "best_of": "one sample is drawn at each temperature",
@@ -60,7 +61,7 @@ def advice(name: str, ours: Collection[str], spell: Callable[[str], str] = str) 
     renamed = [other for other in RENAMED.get(name, ()) if other in ours]
     if found := renamed or get_close_matches(name, ours, 1, 0.8):
         return f"use {' and '.join(map(spell, found))}"
-    return "see docs/migrating.md for the counterparts of other tools' options"
+    return "see docs/api.md for the counterparts of other tools' options"
 
 
 def check_keywords(given: Iterable[str], ours: Collection[str]) -> None:
