@@ -1,6 +1,8 @@
+import argparse
 import re
 import shutil
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
+from importlib import import_module
 
 import nbformat
 import pytest
@@ -8,8 +10,16 @@ from nbclient import NotebookClient
 
 import whisperlite
 import whisperlite_export
-from support import ROOT, SAMPLES
-from whisperlite import evaluation
+from support import RELEASES, ROOT, SAMPLES
+from whisperlite import cli, evaluation
+
+MANUAL = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def shown_in(*pages):
+    """The names and flags in the pages' code blocks and code spans."""
+    code = (re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.S) for page in pages)
+    return {word for spans in code for word in re.findall(r"[\w-]+", " ".join(spans))}
 
 
 @pytest.mark.slow
@@ -30,17 +40,52 @@ def test_the_notebooks_run(name, expected, tmp_path):
     assert re.search(expected, outputs)
 
 
-@pytest.mark.parametrize("options", [whisperlite.Options, whisperlite_export.ExportOptions])
-def test_every_option_is_in_the_manual(options):
-    manual = (ROOT / "docs" / "cli.md").read_text()
-    flags = {"--" + field.name.replace("_", "-") for field in fields(options)} - {
-        "--progress",
-        "--cancel",
-        "--on-segment",
+@pytest.mark.parametrize("command", cli.COMMANDS)
+def test_every_flag_is_in_the_manual(command):
+    parser = argparse.ArgumentParser(add_help=False)
+    import_module(f"whisperlite.cli.{command}").add_arguments(parser)
+    shown = shown_in(ROOT / "docs/cli.md")
+    if command == "serve":
+        shown |= shown_in(ROOT / "docs/server.md")
+    assert [
+        a.option_strings
+        for a in parser._get_optional_actions()
+        if shown.isdisjoint(a.option_strings)
+    ] == []
+
+
+def test_every_option_without_a_flag_is_on_the_api_page():
+    flags = shown_in(ROOT / "docs/cli.md")
+    flags |= {flag.replace("--no-", "--") for flag in flags}
+    shown = shown_in(ROOT / "docs/api.md") | {flag[2:].replace("-", "_") for flag in flags}
+    options = *fields(whisperlite.Options), *fields(whisperlite_export.ExportOptions)
+    assert {option.name for option in options} - shown == set()
+
+
+def test_every_method_and_field_of_a_result_is_in_the_manual():
+    classes = (getattr(whisperlite, name) for name in whisperlite.__all__ if name != "Options")
+    members = {field.name for kind in classes if is_dataclass(kind) for field in fields(kind)}
+    members |= {
+        name for name in (*vars(whisperlite.Model), *vars(whisperlite.Stream)) if name[0] != "_"
     }
-    assert {
-        flag for flag in flags if not re.search(f"`(--no-{flag[2:]}|{flag})[ `]", manual)
-    } == set()
+    assert members - shown_in(*MANUAL) == set()
+
+
+@pytest.mark.parametrize("page", ["api", "live"])
+def test_a_pages_python_example_prints_the_speech(page, bundle, monkeypatch, capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+    monkeypatch.chdir(ROOT)
+    exec(code.replace('"base"', repr(str(bundle()))), {})
+    assert "keep your ticket" in capsys.readouterr().out.lower()
+
+
+def test_ci_runs_the_readmes_test_command():
+    command = re.search(r"## Test\n+```sh\n(.*)\n```", (ROOT / "README.md").read_text())[1]
+    assert f"\n{command} || exit 1\n" in (ROOT / ".ci/run").read_text()
+
+
+def test_no_page_names_a_release_by_its_commit():
+    assert [page.name for page in MANUAL if re.search("|".join(RELEASES), page.read_text())] == []
 
 
 @pytest.mark.parametrize("package", [whisperlite, evaluation, whisperlite_export])
