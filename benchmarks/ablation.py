@@ -7,8 +7,8 @@ case, such as `window=full`, is an option of `transcribe`. Work is counted, so n
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from unittest import mock
 
@@ -33,21 +33,23 @@ SETS = {
 _HEADER = "variant", "speech", "WER %", "with text", "missed, s", "decoded windows", "their rows"
 
 
-def changes_of(variant: str) -> dict[str, Any]:
+@contextmanager
+def applied(variant: str) -> Iterator[dict[str, Any]]:
+    """Change the variant's thresholds, and give its options."""
     changes: dict[str, Any] = dict(part.split("=") for part in variant.split(",") if part)
     for name, value in changes.items():
         with suppress(json.JSONDecodeError):  # anything else is text
             changes[name] = json.loads(value)
-    return changes
-
-
-def score(model: whisperlite.Model, chosen: Sequence[Clip], variant: str) -> tuple[object, ...]:
-    """Return the figures of `_HEADER` for one variant on one set."""
-    changes = changes_of(variant)
     options = {name: value for name, value in changes.items() if name.islower()}
     with ExitStack() as patches:
         for name in changes.keys() - options.keys():
             patches.enter_context(mock.patch.object(thresholds, name, changes[name]))
+        yield options
+
+
+def score(model: whisperlite.Model, chosen: Sequence[Clip], variant: str) -> tuple[object, ...]:
+    """Return the figures of `_HEADER` for one variant on one set."""
+    with applied(variant) as options:
         results = [
             model.transcribe(clip.read(), **{"language": clip.language, **options})
             for clip in chosen
