@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 # Takes the audio, its language or None, the beam size, and whether it is long-form. Long-form
-# runs with timestamps, conditioning and the temperature fallback; the rest without.
+# runs with timestamps, the temperature fallback and the engine's own use of earlier text.
 Engine = Callable[[Any, str | None, int, bool], str]
 
 _FALLBACK = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]
@@ -106,8 +106,8 @@ ENGINES: dict[str, Callable[[str, int], Engine]] = {
     "whisperlite full": partial(whisperlite, window="full"),
     "whisperlite no draft": partial(whisperlite, draft_length=0),
     "whisperlite low rank": whisperlite,
-    "whisperlite b00b830": released,
-    "whisperlite b00b830 full": partial(released, window="full"),
+    "whisperlite 7078ef0": released,
+    "whisperlite 7078ef0 full": partial(released, window="full"),
     "OpenVINO": openvino,
     "faster-whisper": faster_whisper,
     "faster-whisper batched": partial(faster_whisper, batched=True),

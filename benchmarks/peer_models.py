@@ -17,7 +17,7 @@ from whisperlite.hub.names import as_repository
 from whisperlite_export.checkpoint.checkpoint import Checkpoint, Floats
 from workspace import CLI, MODELS, ROOT, bundle
 
-RELEASE = "b00b830"
+RELEASE = "7078ef0"
 LOW_RANK_SHARE = "0.6"
 
 _OPTIMUM = "torch==2.13.0", "optimum-intel>=2.2,<3", "nncf>=3.4,<4"

@@ -1,6 +1,8 @@
 """Whisperlite beside its release and its peers: same weights, threads and settings.
 
-The engines take turns on every clip, so that a busy machine slows them alike.
+The engines take turns on every clip, so that a busy machine slows them alike. Work named "command
+line" is timed from the start of a process to its end, on WAV files, and the engines take turns on
+each of several runs.
 """
 
 from __future__ import annotations
@@ -16,7 +18,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,14 +29,15 @@ from whisperlite.bundle.atomic import write_file
 from whisperlite.evaluation.clips import Clip
 from whisperlite.evaluation.metrics import bootstrap, compare
 from whisperlite.evaluation.tables import table
-from workspace import CLI, MODELS, ROOT, THREADS, arguments, clips, cpu, spaced, write_wav
+from workspace import CLI, MODELS, ROOT, THREADS, arguments, clips, cpu, measured, spaced, write_wav
 
 OURS, FULL, PLAIN = "whisperlite", "whisperlite full", "faster-whisper"
-RELEASED, NO_DRAFT = "whisperlite b00b830", "whisperlite no draft"
+RELEASED, NO_DRAFT = "whisperlite 7078ef0", "whisperlite no draft"
 GREEDY = (OURS, RELEASED, "OpenVINO", PLAIN, "faster-whisper batched", "whisper.cpp")
 ACCURACY = OURS, RELEASED, PLAIN
 RESULTS = MODELS / "peers.json"
 _WORKER = [sys.executable, str(Path(__file__).with_name("engines.py"))]
+_RUNS = 3
 _PACKAGES = "ai-edge-litert", "openvino-genai", "faster-whisper", "ctranslate2", "pywhispercpp"
 
 
@@ -45,9 +48,15 @@ class Work:
     beams: int = 1
     long: bool = False
     detect: bool = False
+    files: Literal["each", "joined"] | None = None  # how a whole process is given the clips
+    limit: int | None = None
 
 
 WORK = {
+    "command-line-long": Work([("longform", "")], GREEDY[:4], long=True, files="joined"),
+    "command-line-meetings": Work([("meetings", "")], GREEDY[:4], long=True, files="joined"),
+    "command-line-folder": Work(engines=GREEDY[:4], long=True, files="each"),
+    "command-line-one-clip": Work(engines=GREEDY[:4], long=True, files="each", limit=1),
     "utterances": Work(engines=(*GREEDY, NO_DRAFT, FULL, f"{RELEASED} full")),
     "commands": Work([("words", "")]),
     "long-form": Work([("longform", "")], (*GREEDY, NO_DRAFT), long=True),
@@ -66,9 +75,14 @@ WORK = {
 
 
 def run(work: Work, model: str, limit: int | None) -> dict[str, Any]:
-    chosen = spaced([clip for folder, match in work.sets for clip in clips(folder, match)], limit)
+    found = [clip for folder, match in work.sets for clip in clips(folder, match)]
     commands = {e: [*_WORKER, e, str(model_for(e, model)), str(THREADS)] for e in work.engines}
-    return _summary(chosen, in_turns(commands, chosen, work))
+    if work.files:
+        english = [clip for clip in found if clip.language == "en"]
+        return as_processes(commands, spaced(english, limit or work.limit), work)
+    chosen = spaced(found, limit)
+    references = [(clip.text, clip.language or "en") for clip in chosen]
+    return _summary(references, in_turns(commands, chosen, work))
 
 
 def in_turns(
@@ -100,11 +114,11 @@ def in_turns(
     return {engine: found[1:] for engine, found in answers.items()}
 
 
-def _summary(chosen: list[Clip], answers: dict[str, list[Any]]) -> dict[str, Any]:
+def _summary(references: list[tuple[str, str]], answers: dict[str, list[Any]]) -> dict[str, Any]:
     comparisons = {
         engine: [
-            compare(clip.text, answer[0], clip.language or "en")
-            for clip, answer in zip(chosen, found, strict=True)
+            compare(text, answer[0], language)
+            for (text, language), answer in zip(references, found, strict=True)
         ]
         for engine, found in answers.items()
     }
@@ -122,20 +136,36 @@ def _summary(chosen: list[Clip], answers: dict[str, list[Any]]) -> dict[str, Any
     return summary
 
 
-def start_up(model: str, scratch: Path) -> dict[str, Any]:
-    """From process start to the text of a 5 s WAV file; ours through the real command."""
-    samples = clips("librispeech", "test-other")[0].read()[: 5 * SAMPLE_RATE]
-    file = write_wav(scratch / "clip.wav", samples)
-    commands = {e: [*_WORKER, e, str(model_for(e, model)), str(THREADS)] for e in GREEDY}
-    flags = f"--language en --no-timestamps --temperature 0 --threads {THREADS}".split()
-    commands[OURS] = [*CLI, "transcribe", file, "--model", str(model_for(OURS, model)), *flags]
-    request, times = json.dumps([file, "en", 1, False]), {e: list[float]() for e in GREEDY}
-    for _ in range(6):
-        for engine, command in commands.items():
+def as_processes(commands: dict[str, list[str]], chosen: list[Clip], work: Work) -> dict[str, Any]:
+    """Ours run as `whisperlite transcribe`. A peer's worker loads its model and takes each file."""
+    audio, texts = [clip.read() for clip in chosen], [clip.text for clip in chosen]
+    if work.files == "joined":
+        audio, texts = [np.concatenate(audio)], [" ".join(texts)]
+    runs: dict[str, list[tuple[list[str], float, float]]] = {engine: [] for engine in commands}
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [write_wav(Path(scratch, f"{n:03}.wav"), each) for n, each in enumerate(audio)]
+        for index in range(_RUNS):
+            for engine in np.roll(list(commands), index):
+                runs[engine].append(_process(engine, commands[engine], files))
+    answers = {e: [(text, 0, found[0][2]) for text in found[0][0]] for e, found in runs.items()}
+    summary = _summary([(text, "en") for text in texts], answers)
+    return {e: summary[e] | {"seconds": [run[1] / _RUNS for run in runs[e]]} for e in runs}
+
+
+def _process(engine: str, worker: list[str], files: list[str]) -> tuple[list[str], float, float]:
+    """The text of each file, and the process's seconds and peak megabytes."""
+    with tempfile.TemporaryDirectory() as out:
+        if OURS not in engine:
+            requests = "".join(json.dumps([file, "en", 1, True]) + "\n" for file in files)
             began = time.perf_counter()
-            subprocess.run(command, input=request, text=True, capture_output=True, check=True)
-            times[engine].append(time.perf_counter() - began)
-    return {engine: {"seconds": found[1:]} for engine, found in times.items()}
+            lines = subprocess.check_output(worker, input=requests, text=True).splitlines()
+            seconds, answers = time.perf_counter() - began, list(map(json.loads, lines))
+            return [answer[0] for answer in answers], seconds, answers[-1][2]
+        source = MODELS / "release" if engine == RELEASED else ROOT
+        flags = "--model", worker[-2], "--threads", str(THREADS), "--language", "en"
+        command = [*CLI, "transcribe", *files, *flags, "--output-dir", out]
+        figures = measured(["env", f"PYTHONPATH={source / 'runtime'}", *command])
+        return [file.read_text() for file in sorted(Path(out).glob("*.txt"))], *figures
 
 
 def report(rows: dict[str, dict[str, Any]]) -> str:
@@ -145,46 +175,33 @@ def report(rows: dict[str, dict[str, Any]]) -> str:
         fastest = min(peers or [engines[OURS]["seconds"]], key=sum)
         for engine, found in engines.items():
             ratios = statistics.quantiles(np.divide(fastest, found["seconds"]), n=4)
-            quality = ["-"] * 3
-            if "wer" in found:
-                low, high = found["wer_over_ours"]
-                quality = [
-                    f"{found['wer']:.1f}",
-                    f"{low:+.1f} to {high:+.1f}",
-                    f"{found['megabytes']:.0f}",
-                ]
+            low, high = found["wer_over_ours"]
+            quality = f"{found['wer']:.1f}", f"{low:+.1f} to {high:+.1f}", round(found["megabytes"])
             total = sum(found["seconds"])
             speed = (
                 f"{total:.1f}",
                 f"{sum(fastest) / total:.2f}",
                 f"{ratios[0]:.2f} to {ratios[2]:.2f}",
             )
-            lines.append((name, len(fastest), engine, *speed, *quality))
+            lines.append((name, len(found["texts"]), engine, *speed, *quality))
     header = "work", "clips", "engine", "s", "x fastest peer", "quartiles", "WER %"
     return table((*header, "over ours, 95 %", "peak MB"), lines)
 
 
 def main() -> None:
     parser = arguments(__doc__, "tiny base small")
-    parser.add_argument(
-        "--work", nargs="*", choices=[*WORK, "start-up"], default=[*WORK, "start-up"]
-    )
+    parser.add_argument("--work", nargs="*", choices=WORK, default=list(WORK))
     parser.add_argument("--without", nargs="*", default=[], help="engines whose name holds this")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "speed.png")
     args = parser.parse_args()
     setup = {"cpu": cpu(), "threads": THREADS} | {name: version(name) for name in _PACKAGES}
     earlier = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     rows = earlier["rows"] if earlier.get("setup") == setup else {}  # so that rows can be run apart
-    with tempfile.TemporaryDirectory() as scratch:
-        for model in args.models:
-            for name in args.work:
-                work, folder = WORK.get(name), Path(scratch)
-                if work:
-                    kept = [e for e in work.engines if not any(part in e for part in args.without)]
-                    work = replace(work, engines=kept)
-                found = run(work, model, args.limit) if work else start_up(model, folder)
-                rows[f"{name}, {model}"] = found
-                write_file(RESULTS, json.dumps({"setup": setup, "rows": rows}).encode())
+    for model in args.models:
+        for name in args.work:
+            kept = [e for e in WORK[name].engines if not any(part in e for part in args.without)]
+            rows[f"{name}, {model}"] = run(replace(WORK[name], engines=kept), model, args.limit)
+            write_file(RESULTS, json.dumps({"setup": setup, "rows": rows}).encode())
     print(setup, report(rows), sep="\n")
     draw(rows, f"{setup['cpu']}, {THREADS} threads, int8", args.chart)
 
