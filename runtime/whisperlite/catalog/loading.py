@@ -6,19 +6,23 @@ import hashlib
 import os
 import threading
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from ..bundle import ENCODER, Bundle, open_bundle
 from ..engine.devices import check_device, placement
 from ..engine.interpreter import thread_count
 from ..errors import BundleError, OptionError
+from ..hub.names import HUB, SIZES
 from ..model import Model
 from ..one_file.backend import OneFileBackend
 from ..pipeline.backend import Backend
 from ..text.spellings import names_our_keywords
 from ..whisper.backend import WhisperBackend
 from .finding import find_bundle
-from .names import Name, portable_name
+from .names import Name, locate, portable_name
+
+_DEEP = 24  # decoder layers, as medium has. Small drafts as well for itself as tiny does for it.
 
 
 @names_our_keywords
@@ -36,7 +40,13 @@ def load(
     """
     if workers is not None and not (isinstance(workers, int) and workers >= 1):
         raise OptionError(f"workers is {workers!r}; give a whole number of at least 1")
-    arguments = Arguments(path, threads, draft, device, workers)
+    model = open_model(Arguments(path, threads, draft, device, workers))
+    model._backend.pool.run(lambda _: None)  # loads the graphs, so that a fault in them shows now
+    return model
+
+
+def open_model(arguments: Arguments) -> Model:
+    """As `load`, but the first work loads just the copies of the graphs that it needs."""
     bundles = _find_bundles(arguments)
     opener = Opener(arguments.portable(), [_fingerprint(bundle) for bundle in bundles])
     opener.keep(_open(arguments, *bundles))
@@ -129,6 +139,20 @@ def _open(arguments: Arguments, bundle: Bundle, draft: Bundle | None = None) -> 
         raise BundleError(
             f"{arguments.path} is a student with no encoder; give it as its teacher's --draft"
         )
-    backend = WhisperBackend(bundle, threads, draft, arguments.device, arguments.workers)
-    backend.pool.run(lambda _: None)  # loads the graphs, so that a fault in them shows now
-    return backend
+    usual = None if draft else _usual_draft(arguments.path, bundle)
+    return WhisperBackend(bundle, threads, draft, arguments.device, arguments.workers, usual)
+
+
+def _usual_draft(name: Name, bundle: Bundle) -> Bundle | None:
+    """Tiny, for a deep decoder that is loaded by name. It changes no text, so it may be missing."""
+    manifest = bundle.manifest
+    is_deep = manifest.kind == "elastic" and manifest.dims.n_text_layer >= _DEEP
+    if not is_deep or isinstance(locate(name), Path):
+        return None
+    try:
+        draft = open_bundle(
+            find_bundle(HUB + SIZES["tiny" if manifest.tokens.languages else "tiny.en"])
+        )
+    except BundleError:
+        return None
+    return draft if draft.manifest.tokens.eot == manifest.tokens.eot else None

@@ -12,7 +12,7 @@ from ..batch.folder import OutputFolder
 from ..batch.inputs import Inputs, is_folder, plan
 from ..batch.ledger import Request, checksum
 from ..batch.runner import Runner
-from ..catalog.loading import load
+from ..catalog.loading import Arguments, open_model
 from ..engine.devices import DEVICES
 from ..errors import OptionError
 from ..options import Options
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     commands = read_commands(args)
     runner = Runner(given_fields(args), layout, folder, _audio_of, echoes=sys.stdout.isatty())
     if todo := runner.unfinished(batch.items, _request(args)):
-        model = load(args.model, args.threads, args.draft, device=args.device)
+        model = open_model(Arguments(args.model, args.threads, args.draft, args.device))
         sources = [pending.item.source for pending in todo]
         with closing(Progress(sources, names_files=len(todo) > 1 and not folder)) as progress:
             if commands is None:

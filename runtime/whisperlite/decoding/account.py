@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-# One window can be unlucky or disturbed, so a draft is not judged before it has had this many.
+# One window can be unlucky or disturbed, so a draft is not paused before it has had this many.
 TRIAL_WINDOWS = 3
 # The share of all work that may go on trying a draft again: half of the 5 % at which a loss shows
 # through timing noise.
@@ -45,8 +45,7 @@ class DraftAccount:
         if self._windows >= TRIAL_WINDOWS and self.credit < 0:
             return False
         self._windows += 1
-        proven = self._windows > TRIAL_WINDOWS and self._saving > 0
-        self.audits = not proven or self._windows % _AUDIT_EVERY == 0
+        self.audits = self._saving <= 0 or self._windows % _AUDIT_EVERY == 0
         if self.audits:
             self._fade(_FADE_A_WINDOW)
         return True

@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import try_to_load_from_cache
 from numpy.typing import NDArray
 
 from ..audio.features import HOP
 from ..audio.samples import SAMPLE_RATE, Samples
 from ..errors import BundleError, first_line
-from ..hub.files import HubError, fetch
 
 SEGMENTATION = "onnx-community/pyannote-segmentation-3.0", "onnx/model.onnx"
 EMBEDDING = (
@@ -78,6 +76,10 @@ class SpeakerModels:
 
 def _download(repository: str, name: str, remedy: str = "") -> Path:
     """Return the file from the Hub client's cache. The Hub is asked only if it is not there."""
+    from huggingface_hub import try_to_load_from_cache  # a quarter of a second of start-up
+
+    from ..hub.files import HubError, fetch
+
     if isinstance(cached := try_to_load_from_cache(repository, name), str):
         return Path(cached)
     try:

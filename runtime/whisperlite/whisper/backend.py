@@ -30,7 +30,7 @@ from .window import WindowSearch
 
 
 class WhisperBackend(Backend[Recognizer]):
-    """`draft` is a second model, which drafts for this one."""
+    """`draft` is a second model, which drafts for this one. Without it, `usual_draft` does."""
 
     def __init__(
         self,
@@ -39,12 +39,14 @@ class WhisperBackend(Backend[Recognizer]):
         draft: Bundle | None = None,
         device: str = "cpu",
         most_workers: int | None = None,
+        usual_draft: Bundle | None = None,
     ) -> None:
         super().__init__(bundle)
         self.max_samples = max_samples(self.manifest)
         self.max_context = self.manifest.dims.n_text_ctx // 2 - 1
         self.times_words = self.manifest.kind != "cacheless"
         self.takes_context = "context" not in self.manifest.untrained
+        self._was_given_draft, draft = bool(draft), draft or usual_draft
         self.assistant = assistant = Assistant(draft, bundle) if draft else None
         bundle = replace(bundle, path=bundle.path.absolute())
         speech_check = SpeechCheck(self.ids, self.tokenizer)
@@ -73,7 +75,7 @@ class WhisperBackend(Backend[Recognizer]):
         notes = []
         if options.task == "translate" and "translate" in self.manifest.untrained:
             notes.append("this model was not trained to translate, and may only transcribe")
-        if options.beam_size > 1 and (self.assistant or options.draft_text):
+        if options.beam_size > 1 and (self._was_given_draft or options.draft_text):
             notes.append("a draft does not apply to beam search and is not used with it")
         if options.beam_size > 1 and 0 not in options.temperatures:
             notes.append("beam search applies at temperature 0 only, so tokens are sampled")

@@ -78,7 +78,6 @@ class Recognizer:
         began = working_time()
         ids, options = self.ids, request.options
         context, search = self._prompt(request)[0], self._search(request, state, loops_from)
-        at_start, _ = state.keep([*context, ids.sot], [*search.prompt, *request.prefix])
 
         if options.beam_size > 1 and not temperature:
             found = beam_search(search)[: options.n_best]
@@ -89,6 +88,7 @@ class Recognizer:
         texts = [self.tokenizer.decode(step.token for step in steps).strip() for steps in found]
         hypotheses = tuple(map(make_hypothesis, found, texts, [options] * len(found)))
 
+        (at_start,) = state.keep([*context, ids.sot])  # the search has computed its state
         logprobs = hypotheses[0].token_logprobs
         scores = Scores(
             token_logprobs=logprobs,
