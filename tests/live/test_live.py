@@ -2,7 +2,7 @@ import numpy as np
 import pysubs2
 import pytest
 
-from support import LIGHTS, RATE, WEATHER, WEATHER_TEXT, run, silence, speech, talk, wer
+from support import LIGHTS, RATE, WEATHER, WEATHER_TEXT, fault, run, silence, speech, talk, wer
 from whisperlite import Caption, Word, read_audio
 from whisperlite.evaluation.clips import load_clips
 from whisperlite.live.cues import LiveCues
@@ -54,6 +54,11 @@ def test_chinese_gets_no_english_and_no_loop(base):
     audio = read_audio(speech("multilingual/aishell-BAC009S0764W0121.wav"))
     text = settled(captions(base.stream(), np.concatenate([audio, silence(2)]), RATE))
     assert wer("甚至出现交易几乎停滞的情况", text, "zh") < 0.2
+
+
+def test_the_next_utterance_may_be_in_another_language(base):
+    audio = read_audio(fault("english-then-es-002.opus"))
+    assert "cantidad de gente" in settled(captions(base.stream(), audio, RATE))
 
 
 def test_ctrl_c_inside_feed_loses_no_text(model, monkeypatch):

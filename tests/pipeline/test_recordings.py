@@ -143,6 +143,20 @@ def test_a_recording_that_changes_language_is_written_in_each(base):
     assert {segment.language for segment in held.segments} <= {"en"}
 
 
+@pytest.mark.parametrize("conditions", [False, True])
+def test_a_second_language_in_a_short_window_is_not_translated(base, conditions):
+    result = base.transcribe(
+        fault("two-languages-short.opus"), condition_on_previous_text=conditions
+    )
+    assert (result.segments[0].language, result.segments[-1].language) == ("en", "es")
+    assert "parece tener sentido" in result.text
+
+
+def test_detecting_the_language_warns_of_nothing(model, caplog):
+    assert next(iter(model.detect_language(LIGHTS))) == "en"
+    assert not caplog.records
+
+
 @pytest.mark.parametrize(("locale", "words"), [("zh-CN", "出现"), ("zh_TW", "出現")])
 def test_a_locale_chooses_the_chinese_characters(base, locale, words):
     result = base.transcribe(speech("multilingual/aishell-BAC009S0764W0121.wav"), language=locale)
@@ -166,6 +180,7 @@ def test_plain_decodes_every_30_s_and_goes_on_from_the_last_whole_segment(model)
     assert {window.audio_rows for window in result.windows} == {1500}
     assert second.start in (30, *(segment.end for segment in result.segments))
     assert result.segments[-1].end > 35
+    assert result.text.count("kitchen") == 3
     assert model.transcribe(silence(1), plain=True, temperature=0).windows  # nothing is skipped
 
 

@@ -1,14 +1,17 @@
 """Every stretch of speech is in the text, and nothing else is."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy.signal import fftconvolve
 
 from support import LIGHTS, RATE, TRAIN, WEATHER, fault, silence, speech, wer
 from whisperlite import read_audio
 from whisperlite.engine.encoder import Encoder
 from whisperlite.evaluation import load_clips
+from whisperlite.thresholds import UNSURE
 
 LAMP = "turn on the living room lamp"
 SAID_TWICE = "I really like that account of himself, better than anything else he said. " * 2
@@ -57,23 +60,89 @@ def test_faint_speech_is_heard_the_same_at_any_level(model):
     assert faint.windows == fainter.windows
 
 
+@pytest.fixture
+def deafen(monkeypatch):
+    """Makes the model deaf to one of some parts whenever it is given them all. Returns them all."""
+
+    def patch(parts, lost):
+        audio, encode = np.concatenate(parts), Encoder.__call__
+        deaf = np.concatenate([part * (index != lost) for index, part in enumerate(parts)])
+        monkeypatch.setattr(
+            Encoder,
+            "__call__",
+            lambda e, x, *rest: encode(e, deaf if len(x) == len(audio) else x, *rest),
+        )
+        return audio
+
+    return patch
+
+
 @pytest.mark.parametrize("timestamps", [False, True])
 @pytest.mark.parametrize("lost", range(3))
-def test_speech_that_a_window_skips_is_decoded_again(exact, monkeypatch, lost, timestamps):
-    """The model is made deaf to one sentence whenever it is given all three."""
+def test_speech_that_a_window_skips_is_decoded_again(model, deafen, lost, timestamps):
     parts = [np.concatenate([read_audio(path), silence(0.5)]) for path in (WEATHER, LIGHTS, TRAIN)]
-    audio, encode = np.concatenate(parts), Encoder.__call__
-    hiss = np.random.default_rng(0).normal(0, 1e-3, len(parts[lost])).astype(np.float32)
-    deaf = np.concatenate([*parts[:lost], hiss, *parts[lost + 1 :]])
-    expected = " ".join(exact.transcribe(part).text for part in parts)
-    monkeypatch.setattr(
-        Encoder,
-        "__call__",
-        lambda e, x, *rest: encode(e, deaf if len(x) == len(audio) else x, *rest),
-    )
-    result = exact.transcribe(audio, timestamps=timestamps)
+    expected = " ".join(model.transcribe(part).text for part in parts)
+    result = model.transcribe(deafen(parts, lost), timestamps=timestamps)
     assert wer(expected, result.text) < 0.1
     assert all(a.start < a.end <= b.start for a, b in pairwise(result.segments))
+
+
+def sentences(reader, count):
+    """A reader's shortest clips, each with a pause after it, and their texts."""
+    clips = load_clips(speech("librispeech"), match=f"_{reader}-")
+    found = sorted(((clip.read(), clip.text) for clip in clips), key=lambda pair: len(pair[0]))
+    return [np.concatenate([audio, silence(0.8)]) for audio, _ in found[:count]], [
+        text for _, text in found[:count]
+    ]
+
+
+# No threshold was chosen on these readers. Keep it so: a failure here needs a mended rule.
+HELD_OUT = 1462, 2412, 777
+
+
+@pytest.mark.parametrize(("lost", "reader"), list(enumerate(HELD_OUT)))
+def test_a_skipped_sentence_of_a_held_out_reader_is_found(base, deafen, lost, reader):
+    parts, _ = sentences(reader, 3)
+    alone = [base.transcribe(part).text for part in parts]
+    result = base.transcribe(deafen(parts, lost))
+    assert len(result.windows) > 1
+    assert wer(" ".join(alone), result.text) < 0.15  # without the sentence, it is over 0.2
+
+
+@pytest.mark.parametrize("reader", HELD_OUT)
+def test_a_held_out_reader_who_says_a_sentence_twice_is_written_twice(base, reader):
+    (part,), _ = sentences(reader, 1)
+    once = base.transcribe(part).text
+    assert wer(f"{once} {once}", base.transcribe(np.concatenate([part, part])).text) < 0.2
+
+
+def test_a_reverberant_hall_loses_no_more_than_plain_decoding(base):
+    parts, texts = sentences(1988, 4)
+    seconds = np.arange(int(0.9 * RATE)) / RATE
+    echo = np.random.default_rng(0).standard_normal(len(seconds)) * 10 ** (-3 * seconds / 0.9)
+    hall = fftconvolve(np.concatenate(parts), echo)
+    hall = (hall * 10 ** (-35 / 20) / np.sqrt(np.mean(hall**2))).astype(np.float32)
+    ours, plain = (base.transcribe(hall, language="en", plain=plain) for plain in (False, True))
+    assert wer(" ".join(texts), ours.text) <= wer(" ".join(texts), plain.text) + 0.1
+
+
+def test_a_telephone_number_is_written_once(base):
+    text = base.transcribe(fault("number-written-twice.flac")).text
+    assert "five" not in text.lower()
+    assert re.fullmatch("415+0+7+", re.sub(r"\D", "", text))
+
+
+def test_an_unsure_fitted_window_is_decoded_in_full(base):
+    clips = load_clips(speech("children"))[::10]
+    retried = 0
+    for clip in clips:
+        fitted = base.transcribe(clip.audio, language="en", temperature=0)
+        if fitted.windows[0].audio_rows == 1500:
+            retried += 1
+        else:
+            is_word = len(fitted.text.split()) < 3
+            assert is_word or fitted.windows[0].scores.avg_logprob >= UNSURE
+    assert 0 < retried < len(clips)
 
 
 def test_quiet_speech_after_loud_music_in_one_window_is_found(base):

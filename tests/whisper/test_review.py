@@ -148,13 +148,16 @@ def test_only_a_voice_that_is_worth_listening_to_is_reported():
 
 
 @pytest.mark.parametrize(
-    ("second", "probability", "splits"), [("de", 0.95, True), ("de", 0.6, False), ("en", 1, False)]
+    ("second", "splits"),
+    [
+        ({"de": 0.95, "en": 0.05}, True),
+        ({"de": 0.5, "nl": 0.45, "en": 0.05}, True),  # surely not English
+        ({"de": 0.6, "en": 0.4}, False),
+        ({"en": 1}, False),
+    ],
 )
-def test_a_clear_change_of_language_splits_the_window(second, probability, splits):
-    guesses = [
-        LanguageGuess(between(0, 3), "en", 0.99),
-        LanguageGuess(between(4, 7), second, probability),
-    ]
+def test_a_clear_change_of_language_splits_the_window(second, splits):
+    guesses = [LanguageGuess(between(0, 3), {"en": 0.99}), LanguageGuess(between(4, 7), second)]
     found = verdict("VVVVVV..VVVVVV", languages=guesses)
     assert isinstance(found, Split) == splits
     assert not splits or between(3, 4).start < found.at < between(3, 4).end
