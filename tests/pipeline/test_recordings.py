@@ -180,7 +180,10 @@ def test_plain_decodes_every_30_s_and_goes_on_from_the_last_whole_segment(model)
     assert {window.audio_rows for window in result.windows} == {1500}
     assert second.start in (30, *(segment.end for segment in result.segments))
     assert result.segments[-1].end > 35
-    assert result.text.count("kitchen") == 3
+    # In int8, tiny writes the first "kitchen" as "cooking", so the sentences are counted by their
+    # starts.
+    for opening in ("The weather will", "The last train", "Turn off the lights"):
+        assert result.text.count(opening) == 3
     assert model.transcribe(silence(1), plain=True, temperature=0).windows  # nothing is skipped
 
 
