@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 import whisperlite
 from checkpoints import TinyCopy
 from support import LIGHTS, TRAIN, WEATHER, talk, tokens
-from whisperlite import OptionError, Options
+from whisperlite import BundleError, OptionError, Options
+from whisperlite.catalog import loading
 from whisperlite.decoding.account import DraftAccount
 from whisperlite.decoding.drafts import Draft, TextDraft
 from whisperlite.decoding.filters import Filters
@@ -149,6 +150,26 @@ def test_a_model_drafts_for_itself_and_changes_nothing(bundle, precision, option
 def test_an_assistant_drafts_the_first_clip(bundle):
     model = whisperlite.load(bundle("openai/whisper-base"), draft=bundle())
     assert sum(tallied(model, LIGHTS)[1].accepted.elements()) > 3  # too short to self-draft
+
+
+def test_a_deep_model_brings_tiny_along_if_it_is_loaded_by_name(bundle, monkeypatch):
+    base = bundle("openai/whisper-base")
+    folders = {"base": base, base: base, "hf://openai/whisper-tiny": bundle()}
+
+    def find(name, device="cpu"):
+        if name not in folders:
+            raise BundleError("the Hub cannot be reached")
+        return folders[name]
+
+    monkeypatch.setattr(loading, "find_bundle", find)
+    assert whisperlite.load("base")._backend.assistant is None
+    monkeypatch.setattr(loading, "_DEEP", 6)  # base's depth
+    assert whisperlite.load(base)._backend.assistant is None
+    model = whisperlite.load("base")
+    assert sum(tallied(model, LIGHTS)[1].accepted.elements()) > 3
+    assert not model.transcribe(LIGHTS, beam_size=2).warnings  # of a draft that nobody gave
+    del folders["hf://openai/whisper-tiny"]
+    assert whisperlite.load("base")._backend.assistant is None
 
 
 def check(target, draft, plain, audio=WEATHER, **options):

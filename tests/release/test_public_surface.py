@@ -14,6 +14,7 @@ SCRIPT = Path(__file__).with_name("surface.py")
 # Arguments and flags whose defaults may change on purpose, if the changelog says so.
 CHANGED = {"condition_on_previous_text", "--no-condition-on-previous-text"}
 CHANGED |= {"max_line_width", "max_line_count", "--max-line-width", "--max-line-count"}
+CHANGED |= {"--no-wyoming-streaming"}
 
 
 def words_in_code(text):

@@ -62,7 +62,7 @@ def test_faint_speech_is_heard_the_same_at_any_level(model):
 
 @pytest.fixture
 def deafen(monkeypatch):
-    """Makes the model deaf to one of some parts, except in a retry. Returns them all.
+    """Makes the model deaf to one of some parts, in the first window. Returns them all.
 
     The part becomes a faint hiss. Digital silence draws the last word's attention, which the speech
     map cannot correct where it has a voice: tiny then timed "north" 1.3 s late, on the lost part.
@@ -74,9 +74,9 @@ def deafen(monkeypatch):
         deaf = audio.copy()
         deaf[start:end] = np.random.default_rng(0).normal(0, 1e-3, end - start)
 
-        def deafened(excerpt, part, most, is_retry):
-            found = prepare(excerpt, part, most, is_retry)
-            return found if is_retry else found._replace(samples=deaf[part.start : part.end])
+        def deafened(excerpt, part, *rest):
+            monkeypatch.setattr(window, "prepare", prepare)
+            return prepare(excerpt, part, *rest)._replace(samples=deaf[part.start : part.end])
 
         monkeypatch.setattr(window, "prepare", deafened)
         return audio
