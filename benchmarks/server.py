@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import random
-import re
 import socket
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import openai
+from prometheus_client.parser import text_string_to_metric_families
 from wyoming.asr import Transcribe, Transcript
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
@@ -28,6 +27,7 @@ from whisperlite.evaluation.tables import table
 from workspace import CLI, THREADS, arguments, bundle, clips, cpu
 
 HOST, _CLIENTS, _CHUNK = "127.0.0.1", 8, 2048
+_PEERS = {"peer": "", "peer, greedy": "--beam-size 1"}
 _FORMATS = "json", "text", "srt", "vtt", "verbose_json", "stream"
 
 
@@ -37,15 +37,15 @@ def free_port() -> int:
 
 
 @contextmanager
-def running(command: str, port: int, *paths: str) -> Iterator[int]:
-    """Gives the process's id, once it listens."""
+def running(command: str, port: int, *paths: str) -> Iterator[None]:
+    """Runs a server, and waits until it listens."""
     with subprocess.Popen([*paths, *command.split()], stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
                 with suppress(OSError), socket.create_connection((HOST, port)):
                     break
                 time.sleep(0.2)
-            yield process.pid
+            yield
         finally:
             process.terminate()
 
@@ -105,9 +105,15 @@ async def upload(client: openai.AsyncOpenAI, clip: Clip, kind: str) -> str:
     return str(getattr(reply, "text", reply)).removeprefix("WEBVTT").strip()
 
 
-async def load(client: openai.AsyncOpenAI, port: int, process: int, count: int) -> str:
+async def megabytes(client: openai.AsyncOpenAI) -> int:
+    text = await client.get(str(client.base_url.join("/metrics")), cast_to=str)
+    families = {family.name: family for family in text_string_to_metric_families(text)}
+    return round(families["process_resident_memory_bytes"].samples[0].value / 1e6)
+
+
+async def load(client: openai.AsyncOpenAI, port: int, count: int) -> str:
     """Of 100 requests, 90 are commands, 9 are sentences and one is 30 s of a meeting."""
-    rng, status = random.Random(0), Path(f"/proc/{process}/status")
+    rng = random.Random(0)
     talkative = [clip for clip in clips("meetings") if len(clip.text.split()) > 20]
     pools = clips("phrases"), clips("librispeech", "test-other"), talkative
     chosen = [rng.choice(pools[(i % 100 >= 90) + (i % 100 == 99)]) for i in range(count)]
@@ -123,9 +129,7 @@ async def load(client: openai.AsyncOpenAI, port: int, process: int, count: int) 
             )
             answered.append(bool(text))
             if len(answered) % (count // 5) == 0:
-                memory.append(
-                    int(re.findall(r"VmRSS:\s*(\d+)", status.read_text())[0]) * 1024 // 10**6
-                )
+                memory.append(await megabytes(client))
 
     began = time.perf_counter()
     await asyncio.gather(*(one_client() for _ in range(_CLIENTS)))
@@ -133,27 +137,26 @@ async def load(client: openai.AsyncOpenAI, port: int, process: int, count: int) 
     return f"{sum(answered)} of {count} gave text in {seconds:.0f} s; MB after each fifth: {memory}"
 
 
-async def measure(size: str, peer: str, requests: int, limit: int | None) -> None:
-    http, ours, theirs, greedy = (free_port() for _ in range(4))
+async def measure(size: str, peer: str | None, requests: int, limit: int | None) -> None:
+    http, ports = free_port(), {"whisperlite": (ours := free_port())}
     flags = f"--threads {THREADS} --port {http} --wyoming-port {ours}"
-    with running(flags, ours, *CLI, "serve", "--model", str(bundle(size))) as process:
-        with tempfile.TemporaryDirectory() as data:
-            model = str(model_for("faster-whisper", size))
-            program = peer, "-m", "wyoming_faster_whisper", "--model", model, "--data-dir", data
-            flags = f"--compute-type int8 --cpu-threads {THREADS} --language en --uri tcp://{HOST}"
-            with (
-                running(f"{flags}:{theirs}", theirs, *program),
-                running(f"{flags}:{greedy} --beam-size 1", greedy, *program),
-            ):
-                ports = {"whisperlite": ours, "peer": theirs, "peer, greedy": greedy}
-                print(await latency(ports, limit), flush=True)
+    with running(flags, ours, *CLI, "serve", "--model", str(bundle(size))):
+        with tempfile.TemporaryDirectory() as data, ExitStack() as peers:
+            for name, more in _PEERS.items() if peer else ():
+                ports[name] = port = free_port()
+                flags = f"--compute-type int8 --cpu-threads {THREADS} --language en {more}"
+                model = str(model_for("faster-whisper", size))
+                program = "-m", "wyoming_faster_whisper", "--model", model, "--data-dir", data
+                command = f"{flags} --uri tcp://{HOST}:{port}"
+                peers.enter_context(running(command, port, str(peer), *program))
+            print(await latency(ports, limit), flush=True)
         async with client_of(http) as client:
-            print(await load(client, ours, process, requests))
+            print(await load(client, ours, requests))
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--peer", default=sys.executable, help="a Python with the peer installed")
+    parser.add_argument("--peer", help="a Python with wyoming-faster-whisper installed")
     parser.add_argument("--requests", type=int, default=1000)
     args = parser.parse_args()
     for size in args.models:
