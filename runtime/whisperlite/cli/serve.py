@@ -95,7 +95,8 @@ def run(args: argparse.Namespace) -> int:
     model = load(args.model, args.threads, args.draft, args.device, workers)
     service = Service(model, os.fsencode(name).decode(errors="replace"), limits, defaults)
     silence = np.zeros(SAMPLE_RATE, np.float32)
-    model.transcribe(silence, **defaults)  # what the model cannot take is refused now
+    # What the model cannot take, and a speaker model that does not run, are refused now.
+    model.transcribe(silence, speakers="auto" if args.speaker_model else None, **defaults)
     if commands is not None:
         model.choose(silence, commands, threshold=args.threshold, **defaults)
 

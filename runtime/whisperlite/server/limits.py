@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..errors import first_line
+from ..errors import WhisperliteError, first_line
 from ..options import check_fields, option
 
 MOST_TEXT = 1 << 20  # bytes of a request or an event, beside its audio
@@ -66,7 +66,8 @@ def as_refusal(error: Exception) -> RefusalError:
     """Returns what to tell the client. An error that is the server's own becomes its cause."""
     if isinstance(error, RefusalError):
         return error
-    refusal = RefusalError(500, "server_error", "the server failed; its log has the cause")
+    cause = first_line(error) if isinstance(error, WhisperliteError) else "its log has the cause"
+    refusal = RefusalError(500, "server_error", f"the server failed: {cause}")
     if isinstance(error, OSError):
         message = f"the server is short of resources ({first_line(error)}); try again shortly"
         refusal = RefusalError(503, "out_of_resources", message)
