@@ -83,7 +83,8 @@ class Recognizer:
             found = beam_search(search)[: options.n_best]
         else:
             rounds = self.drafter.rounds(request, search, earlier)
-            seed = (options.seed, request.origin, round(temperature * 1000))
+            # Added silence can put the origin before zero, and a seed cannot be negative.
+            seed = (options.seed, abs(request.origin), round(temperature * 1000))
             found = [sample(search, temperature, seed, rounds)]
         texts = [self.tokenizer.decode(step.token for step in steps).strip() for steps in found]
         hypotheses = tuple(map(make_hypothesis, found, texts, [options] * len(found)))
