@@ -76,6 +76,7 @@ def test_a_certificate_gives_https_and_wss(bundle, tmp_path):
 
 WITH_A_BUG = """
 import sys
+sys.modules["kaldi_native_fbank"] = None  # as without the speakers extra
 from whisperlite import cli
 from whisperlite.server import openai_api
 openai_api.render = lambda transcript, kind: {}[transcript.text]
@@ -89,18 +90,21 @@ def test_each_request_is_counted_and_gets_one_line_with_no_speech(bundle):
         with pytest.raises(openai.InternalServerError) as raised:
             create(response_format="srt")
         assert raised.value.response.headers["connection"] == "close"
-        reply = create(prompt="A kitchen.")
+        with pytest.raises(openai.BadRequestError, match=r"\[speakers\]"):
+            create(response_format="diarized_json")
+        reply = create(prompt="A kitchen. " * 100)
         converse(running, command(read_audio(LIGHTS)))
         metrics = running.metrics()
-    failed, answered, wyoming = running.log.splitlines()
+    failed, _, answered, wyoming = running.log.splitlines()
     route = "/v1/audio/transcriptions"
     assert f"id={raised.value.request_id} " in failed
     assert "error=server_error (KeyError at " in failed
     assert f"id={reply._request_id} client=127.0.0.1 route={route} status=200 audio=" in answered
+    assert answered.endswith(f"warnings=1 ({reply.warnings[0]})")
     assert "route=wyoming status=200" in wyoming
     assert "kitchen" not in running.log
     counts = {key[1:]: n for key, n in metrics.items() if key[0] == "whisperlite_requests_total"}
-    assert counts == {(route, "200"): 1, (route, "500"): 1, ("wyoming", "200"): 1}
+    assert counts == {(route, code): 1 for code in ("200", "400", "500")} | {("wyoming", "200"): 1}
     seconds = metrics["whisperlite_audio_seconds_total", "wyoming"]
     assert seconds == pytest.approx(reply.usage.seconds, abs=0.01)
 

@@ -18,6 +18,7 @@ import uvicorn
 from ..errors import first_line
 from .connections import Connections, address
 from .http_guard import Access
+from .monitoring import divert_warning
 from .openai_api import application
 from .realtime_forms import LARGEST_MESSAGE
 from .service import Service
@@ -59,6 +60,7 @@ class Server:
 
     def run_until_stopped(self) -> None:
         sys.setswitchinterval(_GIL_WAIT)
+        _log.addFilter(divert_warning)
         asyncio.run(self._run())
 
     async def _run(self) -> None:

@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 from typing import IO, Any, Literal, TypeVar
 
 from numpy.typing import NDArray
 
 from ..commands import Commands
-from ..errors import AudioError, OptionError
+from ..errors import AudioError, BundleError, OptionError
 from ..live.stream import Stream
 from ..model import Model
 from ..results import Caption, Choice, Transcript
@@ -39,7 +40,8 @@ def request_options(**given: Any) -> dict[str, Any]:
         del given["language"]
     if len((given.get("prompt") or "").encode()) > _LONGEST_PROMPT:
         raise too_much_text("the prompt", _LONGEST_PROMPT, "prompt")
-    given["languages"] = [code for code in given.get("languages") or () if code not in ("", "auto")]
+    codes = dict.fromkeys(given.get("languages") or ())
+    given["languages"] = [code for code in codes if code not in ("", "auto")]
     given["hotwords"] = [term for term in given.get("hotwords") or () if term.strip()]
     return {name: value for name, value in given.items() if value not in (None, "", [])}
 
@@ -132,7 +134,7 @@ class Service:
         If the task is cancelled, this sets `cancel` and waits for the work, which may be using a
         file that the caller is about to close.
         """
-        running = asyncio.wrap_future(self._threads.submit(work))
+        running = asyncio.wrap_future(self._threads.submit(copy_context().run, work))
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
@@ -144,6 +146,10 @@ class Service:
             raise RefusalError(400, "invalid_audio", str(error), "file") from None
         except OptionError as error:
             raise RefusalError(400, "invalid_value", f"{error!s:.500}") from None
+        except BundleError as error:
+            if isinstance(error.__context__, ModuleNotFoundError):  # clients would retry a 500
+                raise RefusalError(400, "not_installed", f"on this server, {error}") from None
+            raise
 
 
 class LiveStream:

@@ -10,7 +10,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from ..options import MOST_HOTWORDS
+from ..options import LONGEST_HOTWORD, MOST_HOTWORDS
 from .limits import MOST_TEXT, RefusalError, too_much_text
 from .service import request_options
 
@@ -54,7 +54,8 @@ class Form(msgspec.Struct):
             used.remove("task")
             fields["task"] = task
         ignored = [name for name in fields if name not in used]
-        fields |= {name: data.getlist(name) + data.getlist(name + "[]") for name in _LISTS}
+        for name in _LISTS:
+            fields[name] = list(filter(None, data.getlist(name) + data.getlist(name + "[]")))
         form = converted(fields, cls)
         if "word" in form.timestamp_granularities and form.response_format != "verbose_json":
             message = "word timestamps need response_format verbose_json"
@@ -65,13 +66,12 @@ class Form(msgspec.Struct):
 
     def options(self) -> dict[str, Any]:
         """Returns those that it sets. A temperature of 0 keeps the retries at higher ones."""
-        terms = (term.strip() for text in self.hotwords for term in re.split("[,\n，、]", text))
         return request_options(
             task=self.task,
             language=self.language,
             languages=self.languages,
             prompt=self.prompt or self.initial_prompt,
-            hotwords=[*self.keywords, *terms],
+            hotwords=[*self.keywords, *(term for text in self.hotwords for term in _terms(text))],
             temperature=self.temperature or None,
             word_timestamps="word" in self.timestamp_granularities,
             speakers="auto" if self.response_format == "diarized_json" else None,
@@ -83,6 +83,14 @@ class Form(msgspec.Struct):
             logprob_threshold=self.log_prob_threshold,
             no_speech_threshold=self.no_speech_threshold,
         )
+
+
+def _terms(text: str) -> list[str]:
+    """faster-whisper's hotwords are free text. With no commas, it is one term or a term a word."""
+    terms = [term.strip() for term in re.split("[,\n，、]", text.strip())]
+    if len(terms) == 1 and len(words := text.split()) > 1:
+        return [*terms, *words] if len(terms[0]) <= LONGEST_HOTWORD else words
+    return terms
 
 
 def converted(fields: dict[str, Any], kind: type[T]) -> T:
