@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import LIGHTS, WEATHER, tokens
-from whisperlite import OptionError, Options
+from whisperlite import OptionError, Options, read_audio
 from whisperlite.decoding.scores import is_looping, top_indices, without_loop
 from whisperlite.decoding.search import _draw
 from whisperlite.whisper.recognizer import Recognizer
@@ -41,6 +41,12 @@ def test_sampling_follows_its_seed(model):
         model.transcribe(WEATHER, temperature=1.5, seed=s, max_new_tokens=15) for s in (1, 1, 2)
     )
     assert tokens(a) == tokens(b) != tokens(c)
+
+
+def test_a_word_on_the_first_samples_can_be_sampled(model):
+    """It gets silence before it, so its window begins before the recording does."""
+    result = model.transcribe(read_audio(LIGHTS)[1600:11200], temperature=0.2, language="en")
+    assert result.windows[0].scores.temperature == 0.2
 
 
 def test_temperature_rises_only_when_a_threshold_fails(model, monkeypatch):
