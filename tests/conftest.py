@@ -10,6 +10,7 @@ import tarfile
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 from huggingface_hub.constants import HF_HOME
 from hypothesis import settings
@@ -19,9 +20,12 @@ from bundle_cache import copy_of, fingerprint
 from checkpoints import TinyCopy
 from support import FIRST_RELEASE, RELEASES, ROOT, SAMPLES, TINY, missing, onnx_flags
 from whisperlite.bundle import open_bundle
+from whisperlite.engine.interpreter import GraphFile
 from whisperlite.engine.network import Network
 from whisperlite_export import ExportOptions, export
 from whisperlite_export.checkpoint.checkpoint import Checkpoint
+from whisperlite_export.graph import flatbuffer
+from whisperlite_export.graph.ir import Graph
 
 RUNTIME = ROOT / "runtime" / "whisperlite"
 # What decides an exported file. Calibration also runs the model, and so depends on all the runtime.
@@ -121,6 +125,20 @@ def base(bundle):
 @pytest.fixture(scope="session")
 def network(bundle):
     return Network(open_bundle(bundle()), 1)
+
+
+@pytest.fixture(scope="session")
+def sums_in_order(tmp_path_factory):
+    """Whether equal columns of a float product give equal results, as they do except on Zen 1.
+
+    Where they do not, tests of equal bits allow for the rounding that was measured there.
+    """
+    g, file = Graph("product"), tmp_path_factory.mktemp("product") / "product.tflite"
+    g.output("y", g.matmul(g.input("a", (1, 9, 64)), g.input("b", (1, 4, 64)), transpose_b=True))
+    flatbuffer.write(file, [g])
+    a = np.random.default_rng(0).standard_normal((1, 9, 64), np.float32)
+    y = GraphFile(file, 1).signature("product").run(a=a, b=a[:, [0] * 4])["y"]
+    return bool((y == y[..., :1]).all())
 
 
 @pytest.fixture(scope="session")

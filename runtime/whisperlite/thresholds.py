@@ -2,9 +2,9 @@
 
 Durations are in seconds. Levels are RMS amplitudes, where full scale is 1, or ratios of two.
 
-The evidence is for base in int8, on the speech that docs/benchmarks.md lists. That page has the
-ablations, and `benchmarks/ablation.py` reruns them with any value changed. A value that cites no
-measurement has no ablation of its own, and was chosen while working on the same speech.
+The evidence is for base in int8, on the speech that docs/benchmarks.md lists.
+`benchmarks/ablation.py` measures any value's worth again. A value that cites no measurement has no
+ablation of its own, and was chosen while working on the same speech.
 """
 
 from .bundle.rules import *  # noqa: F403  (those that audio-input models are built with too)
@@ -33,18 +33,19 @@ POOL_PAUSES = 0.1
 
 LONE_WORD_TOKENS = 3  # a word and its punctuation, which are unlikely however clearly it is said
 USUAL_SPEECH, FAST_SPEECH = 3.5, 6  # tokens a second; only a longer text is stopped as a loop
-BUDGET = 2.5  # times the cost of ordinary speech; see the ablations
-UNSURE = -0.7  # log-probability under which a fitted window is decoded in full; see the ablations
+BUDGET = 2.5  # times the cost of ordinary speech; 1 cost the meetings four points of WER
+UNSURE = -0.7  # log-probability under which a fitted window is decoded in full, as children's are
 ROWS_A_TOKEN = 6  # encoder rows that take about as long as one token does, with base
 CONTEXT_TOKENS = 223  # openai/whisper's; 32 cost the meetings half a point of WER
 UNRELIABLE = 0.5  # temperature above which text prompts no later window: openai/whisper's
 
 # Reviewing it (review.py, presence.py)
 
-WORTH_SPLITTING = 10.0  # seconds: a shorter window is one utterance; see the ablations
+# Seconds: a shorter window is one utterance. Never splitting cost the meetings three points of WER.
+WORTH_SPLITTING = 10.0
 WORD_REACH = 0.1  # seconds by which a word's time and the detector's may differ
 
-# Timing words and segments (alignment.py, segments.py). `benchmarks/word_times.py` scores these.
+# Timing words and segments (word_times.py, spans.py). `benchmarks/word_times.py` scores these.
 
 FOCUS = 0.3  # share of a token's strongest attention that a row needs, to belong to it
 UNVOICED_COST = 0.3  # the further share that a row without a voice needs

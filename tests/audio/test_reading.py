@@ -141,7 +141,8 @@ def test_bad_input_names_its_cause(tmp_path):
         (np.zeros(0), "empty"),
         (np.zeros((2, 2, 2)), "shape"),
         (np.zeros(9, np.int64), "int64"),
-        (b"RIFF", "bytes"),
+        (b"RIFF", "not audio"),
+        (b"", "empty"),
     ]
     for audio, cause in cases:
         with pytest.raises(AudioError, match=cause):

@@ -21,7 +21,7 @@ from whisperlite.cli import transcribe
 def batch(model, tmp_path, monkeypatch):
     """Runs `transcribe` into `out`, in an empty folder, and gives its status and its log."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(transcribe, "load", mock.Mock(return_value=model))
+    monkeypatch.setattr(transcribe, "open_model", mock.Mock(return_value=model))
     flags = "--model", "tiny", "--language", "en", "--output-dir", "out"
     return lambda *arguments: run("transcribe", *flags, *arguments)[::2]
 
@@ -52,14 +52,14 @@ def test_another_recordings_output_is_neither_replaced_nor_taken_for_done(batch)
     put(LIGHTS, "2025/interviews/a.mp3"), put(WEATHER, "2026/interviews/a.mp3")
     batch("2025/interviews")
     (edited := Path("out/interviews/a.mp3.txt")).write_text("edited")
-    transcribe.load.reset_mock()
+    transcribe.open_model.reset_mock()
     for flags in ([], ["--skip-existing"]):
         status, log = batch("2026/interviews", *flags)
         assert (status, edited.read_text()) == (1, "edited")
         assert "belongs to 2025/interviews/a.mp3, not to 2026/interviews/a.mp3" in log
     shutil.move("2025", "moved")
     assert batch("moved/interviews", "--skip-existing")[0] == 0
-    transcribe.load.assert_not_called()
+    transcribe.open_model.assert_not_called()
     assert batch("2026/interviews", "--overwrite")[0] == 0
     assert "weather" in edited.read_text()
 
@@ -154,18 +154,18 @@ def test_a_file_with_no_record_is_left_alone(batch, flags, expected):
     write_file(Path("out/a.txt"), b"My notes")
     status, log = batch(put(LIGHTS, "a.mp3"), *flags)
     assert (status, "no record says" in log, texts()) == (expected, True, {"a.txt": "My notes"})
-    transcribe.load.assert_not_called()
+    transcribe.open_model.assert_not_called()
 
 
 def meanwhile(action, model):
     """Makes `action` happen after a run has planned its work, and before it writes."""
 
     def load(*_, **__):
-        transcribe.load.side_effect = None
+        transcribe.open_model.side_effect = None
         action()
         return model
 
-    transcribe.load.side_effect = load
+    transcribe.open_model.side_effect = load
 
 
 @pytest.mark.parametrize("flags", [[], ["--skip-existing"]])
@@ -214,7 +214,7 @@ def test_no_input_is_replaced(batch, flags):
 def test_a_folder_that_cannot_be_written_is_refused_before_the_work(batch):
     status, log = batch(LIGHTS, "--output-dir", "/proc/self/out")
     assert (status, log.count("\n"), "cannot write in" in log) == (1, 1, True)
-    transcribe.load.assert_not_called()
+    transcribe.open_model.assert_not_called()
 
 
 def test_a_replaced_file_keeps_its_permissions_and_its_links(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import whisperlite
 from checkpoints import TinyCopy
-from support import LIGHTS, TRAIN, WEATHER, talk, tokens
+from support import LIGHTS, TRAIN, WEATHER, WEATHER_TEXT, talk, tokens
 from whisperlite import BundleError, OptionError, Options
 from whisperlite.catalog import loading
 from whisperlite.decoding.account import DraftAccount
@@ -18,6 +18,7 @@ from whisperlite.decoding.search import Search, sample
 from whisperlite.engine import pool
 from whisperlite.engine.state import Branch
 from whisperlite.pipeline.recording import Recording
+from whisperlite.whisper import drafter
 
 
 class Oracle(Draft):
@@ -33,6 +34,24 @@ class Oracle(Draft):
 
 
 @pytest.fixture(scope="module")
+def assert_same(sums_in_order):
+    """Compares transcripts, or a search's steps."""
+
+    def scores(found):
+        if isinstance(found, list):
+            return [step.token for step in found], [step.logprob for step in found]
+        return tokens(found), [p for window in found.windows for p in window.scores.token_logprobs]
+
+    def check(drafted, plain):
+        assert drafted == plain or not sums_in_order
+        assert scores(drafted)[0] == scores(plain)[0]
+        # On Zen 1 they moved by 4e-5, but one step of an int8 activation moves them by hundredths.
+        assert scores(drafted)[1] == pytest.approx(scores(plain)[1], abs=0.1)
+
+    return check
+
+
+@pytest.fixture(scope="module")
 def audio(network):
     return network.encoder(whisperlite.read_audio(TRAIN), fit=True)
 
@@ -44,7 +63,7 @@ def audio(network):
     seed=st.integers(0, 9),
 )  # fmt: skip
 def test_no_draft_changes_a_token_or_a_score(
-    network, audio, ids, accuracy, length, timestamps, temperature, limit, seed
+    network, audio, ids, assert_same, accuracy, length, timestamps, temperature, limit, seed
 ):
     prompt = ids.start("en", "transcribe", timestamps)
     filters, options, tally = Filters(ids, timestamps), Options(top_k=2), Tally()
@@ -55,7 +74,7 @@ def test_no_draft_changes_a_token_or_a_score(
 
     plain = decode(None)
     draft = Oracle([step.token for step in plain], accuracy, seed)
-    assert decode(DraftRounds(draft, length or DraftAccount(), tally)) == plain
+    assert_same(decode(DraftRounds(draft, length or DraftAccount(), tally)), plain)
     if accuracy == 1 and length and limit > 1:
         assert max(tally.accepted) == min(length, len(plain) - 1)
 
@@ -129,6 +148,12 @@ def test_waiting_for_other_work_is_not_charged_to_a_draft(monkeypatch):
     assert simulate(monkeypatch, 0.95, 0.15, 3, 40, wait=500) == pytest.approx(alone, rel=0.02)
 
 
+@pytest.fixture
+def drafts_by_default(monkeypatch):
+    """Also on a CPU where the runtime would not."""
+    monkeypatch.setattr(drafter, "is_exact", lambda _: True)
+
+
 def tallied(model, audio, **options):
     transcriber = model._backend.transcriber(options := Options(**options))
     return Recording(model._backend, audio, options, transcriber).transcript(), transcriber.tally
@@ -138,13 +163,22 @@ def tallied(model, audio, **options):
     "options", [{}, {"timestamps": False}, {"draft_length": 3}, {"temperature": 0.3, "top_k": 2}]
 )
 @pytest.mark.parametrize("precision", ["int8", "float32"])
-def test_a_model_drafts_for_itself_and_changes_nothing(bundle, precision, options):
+@pytest.mark.usefixtures("drafts_by_default")
+def test_a_model_drafts_for_itself_and_changes_nothing(bundle, assert_same, precision, options):
     model, audio = whisperlite.load(bundle(precision=precision)), talk(1)
     drafted, tally = tallied(model, audio, **options)
     plain, nothing = tallied(model, audio, **options | {"draft_length": 0})
-    assert drafted == plain
+    assert_same(drafted, plain)
     assert nothing.drafted == 0
     assert sum(tally.accepted.elements()) > len(tokens(plain)) / 4
+
+
+def test_a_decoder_that_is_not_exact_drafts_only_on_request(bundle, monkeypatch):
+    monkeypatch.setattr(drafter, "is_exact", lambda _: False)
+    model = whisperlite.load(bundle())
+    assert tallied(model, WEATHER)[1].drafted == 0
+    assert tallied(model, WEATHER, draft_length=3)[1].drafted > 0
+    assert tallied(model, WEATHER, draft_text=WEATHER_TEXT)[1].drafted > 0
 
 
 def test_an_assistant_drafts_the_first_clip(bundle):
@@ -152,6 +186,7 @@ def test_an_assistant_drafts_the_first_clip(bundle):
     assert sum(tallied(model, LIGHTS)[1].accepted.elements()) > 3  # too short to self-draft
 
 
+@pytest.mark.usefixtures("drafts_by_default")
 def test_a_deep_model_brings_tiny_along_if_it_is_loaded_by_name(bundle, monkeypatch):
     base = bundle("openai/whisper-base")
     folders = {"base": base, base: base, "hf://openai/whisper-tiny": bundle()}
@@ -172,24 +207,28 @@ def test_a_deep_model_brings_tiny_along_if_it_is_loaded_by_name(bundle, monkeypa
     assert whisperlite.load("base")._backend.assistant is None
 
 
-def check(target, draft, plain, audio=WEATHER, **options):
+@pytest.fixture
+def check(assert_same):
     """Asserts the same result as `plain`; returns the acceptance and the assistant."""
-    drafted = whisperlite.load(target, draft=draft)
-    result, tally = tallied(drafted, audio, draft_length=3, **options)
-    assert result == plain.transcribe(audio, draft_length=0, **options)
-    acceptance = sum(tally.accepted.elements()) / tally.drafted
-    return acceptance, drafted._backend.assistant
+
+    def run(target, draft, plain, audio=WEATHER, **options):
+        drafted = whisperlite.load(target, draft=draft)
+        result, tally = tallied(drafted, audio, draft_length=3, **options)
+        assert_same(result, plain.transcribe(audio, draft_length=0, **options))
+        return sum(tally.accepted.elements()) / tally.drafted, drafted._backend.assistant
+
+    return run
 
 
 @pytest.mark.slow
-def test_a_smaller_model_drafts_long_audio_with_its_own_encoder(bundle, base):
+def test_a_smaller_model_drafts_long_audio_with_its_own_encoder(bundle, check, base):
     options = {"prompt": "Hello.", "word_timestamps": True}
     acceptance, assistant = check(bundle("openai/whisper-base"), bundle(), base, talk(3), **options)
     assert acceptance > 0.4
     assert not assistant.shares_encoder
 
 
-def test_a_cut_student_shares_its_teachers_encoder(bundle, model):
+def test_a_cut_student_shares_its_teachers_encoder(bundle, check, model):
     student = bundle(decoder_layers=(0, 3))
     assert not (student / "encoder.tflite").exists()
     assert check(bundle(), student, model)[1].shares_encoder
@@ -197,7 +236,7 @@ def test_a_cut_student_shares_its_teachers_encoder(bundle, model):
         whisperlite.load(student)
 
 
-def test_a_causal_lm_checkpoint_drafts_for_its_teacher(bundle, model, tmp_path, caplog):
+def test_a_causal_lm_checkpoint_drafts_for_its_teacher(bundle, check, model, tmp_path, caplog):
     checkpoint = TinyCopy().without_encoder().save(tmp_path)
     assert check(bundle(), bundle(checkpoint, teacher="openai/whisper-tiny"), model)[0] > 0.9
     assert not caplog.text
@@ -205,7 +244,7 @@ def test_a_causal_lm_checkpoint_drafts_for_its_teacher(bundle, model, tmp_path, 
     assert "does not name its encoder" in caplog.text
 
 
-def test_mel_bands_and_shifted_ids_are_mapped_both_ways(bundle, model, v3_checkpoint):
+def test_mel_bands_and_shifted_ids_are_mapped_both_ways(bundle, check, model, v3_checkpoint):
     v3 = bundle(v3_checkpoint)
     assert check(bundle(), v3, model, TRAIN)[0] > 0.6
     acceptance, assistant = check(v3, bundle(), whisperlite.load(v3), TRAIN)
@@ -214,14 +253,14 @@ def test_mel_bands_and_shifted_ids_are_mapped_both_ways(bundle, model, v3_checkp
 
 
 @pytest.mark.slow
-def test_sharing_goes_by_identity_and_not_by_shape(bundle, model, tmp_path):
+def test_sharing_goes_by_identity_and_not_by_shape(bundle, check, model, tmp_path):
     tuned = TinyCopy().with_noise("model.encoder.layers.0.fc1.weight", 1e-3).save(tmp_path)
     assert not check(bundle(), bundle(tuned), model)[1].shares_encoder
     with pytest.raises(OptionError, match="made for a different one"):
         whisperlite.load(bundle(), draft=bundle(tuned, decoder_only=True))
 
 
-def test_a_static_student_drafts_only_if_its_window_is_long_enough(bundle, model):
+def test_a_static_student_drafts_only_if_its_window_is_long_enough(bundle, check, model):
     assert check(bundle(), bundle(decoder_only=True, target="tflite-2.14"), model)[0] > 0.8
     with pytest.raises(OptionError, match="window is shorter"):
         whisperlite.load(bundle(), draft=bundle(seconds=2))

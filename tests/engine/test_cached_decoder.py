@@ -13,6 +13,7 @@ from scipy.special import log_softmax
 from support import LIGHTS, TRAIN, WEATHER, tokens
 from whisperlite import CancelledError, read_audio
 from whisperlite.bundle import open_bundle
+from whisperlite.engine.exactness import is_exact
 from whisperlite.engine.interpreter import GraphFile
 from whisperlite.engine.network import Network
 from whisperlite.engine.state import Branch
@@ -28,8 +29,26 @@ def audio(floats):
     return floats.encoder(read_audio(WEATHER), fit=True)
 
 
+@pytest.fixture(scope="module")
+def assert_same(sums_in_order):
+    def check(ours, theirs):
+        if sums_in_order:
+            np.testing.assert_array_equal(ours, theirs)
+        else:
+            p, q = (log_softmax(np.atleast_2d(x), axis=1) for x in (ours, theirs))
+            assert (np.exp(p) * (p - q)).sum(axis=1).mean() < 0.01  # at most 0.0034 on Zen 1
+
+    return check
+
+
+def test_the_runtime_knows_whether_its_decoder_is_exact(network, floats, sums_in_order):
+    assert is_exact(network) == is_exact(floats) == sums_in_order
+
+
 @pytest.mark.parametrize("size", [2, 7, 64, 150])
-def test_int8_logits_do_not_depend_on_how_many_tokens_a_call_takes(network, audio, ids, size):
+def test_int8_logits_do_not_depend_on_how_many_tokens_a_call_takes(
+    network, audio, ids, assert_same, size
+):
     """These calls resize the graph, so this also shows that resizing keeps the caches."""
     state, sequence = network.decoder.open(audio), [ids.sot, *range(400, 549)]
     singly = [state.logits([sequence[: i + 1]])[0, 0] for i in range(len(sequence))]
@@ -37,7 +56,7 @@ def test_int8_logits_do_not_depend_on_how_many_tokens_a_call_takes(network, audi
     together = [
         state.logits([sequence[: i + size]], len(sequence[i : i + size]))[0] for i in starts
     ]
-    np.testing.assert_array_equal(np.concatenate(together), singly)
+    assert_same(np.concatenate(together), singly)
 
 
 @pytest.mark.slow
@@ -67,7 +86,7 @@ branches = st.builds(
     st.lists(st.tuples(st.integers(0, 1), st.lists(branches, min_size=1, max_size=4)), max_size=6)
 )
 def test_any_history_of_calls_on_two_states_gives_the_logits_of_a_fresh_one(
-    network, audio, history
+    network, audio, assert_same, history
 ):
     windows = audio, network.encoder(read_audio(TRAIN), fit=True)
     states = [network.decoder.open(window) for window in windows]
@@ -75,7 +94,7 @@ def test_any_history_of_calls_on_two_states_gives_the_logits_of_a_fresh_one(
     for (which, call), result in zip(history, results, strict=True):
         for branch, logits in zip(call, result, strict=True):
             fresh = network.decoder.open(windows[which]).score([branch])[0]
-            np.testing.assert_array_equal(logits, fresh)
+            assert_same(logits, fresh)
 
 
 def test_the_int8_audio_cache_stays_close_to_float32(network, floats, exact, audio, ids):

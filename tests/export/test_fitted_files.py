@@ -62,14 +62,16 @@ def test_audio_goes_in_and_text_comes_out(bundle, default, network):
 
 
 @pytest.mark.parametrize("timestamps", [0, 1])
-def test_float32_has_the_runtimes_tokens_and_scores(bundle, exact, timestamps):
+def test_float32_has_the_runtimes_tokens_and_scores(bundle, exact, monkeypatch, timestamps):
     """The clip ends on a multiple of ten rows, so that both pool it alike. It outgrows the first
     text cache."""
+    monkeypatch.setattr(whisperlite.thresholds, "POOL_PAUSES", 99)  # the graph pools no pauses
     samples = talk(2)[: 20 * RATE] + np.float32(1e-6)
     result = ask(
         bare(bundle(precision="float32", **AUDIO), "serving_window"), samples, timestamps=timestamps
     )
-    (heard, *_) = exact.transcribe(samples, timestamps=bool(timestamps), temperature=0).windows
+    options = {"language": "en", "timestamps": bool(timestamps), "temperature": 0}
+    (heard, *_) = exact.transcribe(samples, **options).windows
     said = list(heard.hypotheses[0].tokens)
     assert len(said) > 48
     assert result["tokens"][0, 4 - timestamps :][: len(said)].tolist() == said

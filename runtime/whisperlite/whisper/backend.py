@@ -46,7 +46,8 @@ class WhisperBackend(Backend[Recognizer]):
         self.max_context = self.manifest.dims.n_text_ctx // 2 - 1
         self.times_words = self.manifest.kind != "cacheless"
         self.takes_context = "context" not in self.manifest.untrained
-        self._was_given_draft, draft = bool(draft), draft or usual_draft
+        self._was_given_draft = is_asked = bool(draft)
+        draft = draft or usual_draft
         self.assistant = assistant = Assistant(draft, bundle) if draft else None
         bundle = replace(bundle, path=bundle.path.absolute())
         speech_check = SpeechCheck(self.ids, self.tokenizer)
@@ -55,7 +56,7 @@ class WhisperBackend(Backend[Recognizer]):
         def load(threads: int) -> Recognizer:
             network = Network(bundle, threads, device=device, front=self.front)
             # What a draft saves depends on the threads, so copies that are alike share accounts.
-            drafter = Drafter(network, assistant, accounts[threads])
+            drafter = Drafter(network, assistant, accounts[threads], is_asked)
             return Recognizer(network, drafter, speech_check)
 
         files = [*bundle.graph_files, *(draft.graph_files if draft else ())]
