@@ -8,7 +8,6 @@ each of several runs.
 from __future__ import annotations
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -37,7 +36,6 @@ GREEDY = (OURS, RELEASED, "OpenVINO", PLAIN, "faster-whisper batched", "whisper.
 ACCURACY = OURS, RELEASED, PLAIN
 RESULTS = MODELS / "peers.json"
 _WORKER = [sys.executable, str(Path(__file__).with_name("engines.py"))]
-_RUNS = 3
 _PACKAGES = "ai-edge-litert", "openvino-genai", "faster-whisper", "ctranslate2", "pywhispercpp"
 
 
@@ -50,6 +48,7 @@ class Work:
     detect: bool = False
     files: Literal["each", "joined"] | None = None  # how a whole process is given the clips
     limit: int | None = None
+    runs: int = 1
 
 
 WORK = {
@@ -144,12 +143,12 @@ def as_processes(commands: dict[str, list[str]], chosen: list[Clip], work: Work)
     runs: dict[str, list[tuple[list[str], float, float]]] = {engine: [] for engine in commands}
     with tempfile.TemporaryDirectory() as scratch:
         files = [write_wav(Path(scratch, f"{n:03}.wav"), each) for n, each in enumerate(audio)]
-        for index in range(_RUNS):
+        for index in range(work.runs):
             for engine in np.roll(list(commands), index):
                 runs[engine].append(_process(engine, commands[engine], files))
     answers = {e: [(text, 0, found[0][2]) for text in found[0][0]] for e, found in runs.items()}
     summary = _summary([(text, "en") for text in texts], answers)
-    return {e: summary[e] | {"seconds": [run[1] / _RUNS for run in runs[e]]} for e in runs}
+    return {e: summary[e] | {"seconds": [run[1] / work.runs for run in runs[e]]} for e in runs}
 
 
 def _process(engine: str, worker: list[str], files: list[str]) -> tuple[list[str], float, float]:
@@ -174,17 +173,19 @@ def report(rows: dict[str, dict[str, Any]]) -> str:
         peers = [found["seconds"] for engine, found in engines.items() if OURS not in engine]
         fastest = min(peers or [engines[OURS]["seconds"]], key=sum)
         for engine, found in engines.items():
-            ratios = statistics.quantiles(np.divide(fastest, found["seconds"]), n=4)
+            ratios = np.quantile(np.divide(fastest, found["seconds"]), [0.25, 0.75])
             low, high = found["wer_over_ours"]
             quality = f"{found['wer']:.1f}", f"{low:+.1f} to {high:+.1f}", round(found["megabytes"])
             total = sum(found["seconds"])
+            released = sum(engines[RELEASED]["seconds"]) if RELEASED in engines else None
             speed = (
                 f"{total:.1f}",
+                f"{released / total:.2f}" if released else "-",
                 f"{sum(fastest) / total:.2f}",
-                f"{ratios[0]:.2f} to {ratios[2]:.2f}",
+                f"{ratios[0]:.2f} to {ratios[1]:.2f}",
             )
             lines.append((name, len(found["texts"]), engine, *speed, *quality))
-    header = "work", "clips", "engine", "s", "x fastest peer", "quartiles", "WER %"
+    header = "work", "clips", "engine", "s", "x release", "x fastest peer", "quartiles", "WER %"
     return table((*header, "over ours, 95 %", "peak MB"), lines)
 
 
@@ -192,6 +193,7 @@ def main() -> None:
     parser = arguments(__doc__, "tiny base small")
     parser.add_argument("--work", nargs="*", choices=WORK, default=list(WORK))
     parser.add_argument("--without", nargs="*", default=[], help="engines whose name holds this")
+    parser.add_argument("--runs", type=int, default=3, help="of each whole process")
     parser.add_argument("--chart", type=Path, default=ROOT / "docs" / "speed.png")
     args = parser.parse_args()
     setup = {"cpu": cpu(), "threads": THREADS} | {name: version(name) for name in _PACKAGES}
@@ -200,7 +202,8 @@ def main() -> None:
     for model in args.models:
         for name in args.work:
             kept = [e for e in WORK[name].engines if not any(part in e for part in args.without)]
-            rows[f"{name}, {model}"] = run(replace(WORK[name], engines=kept), model, args.limit)
+            work = replace(WORK[name], engines=kept, runs=args.runs)
+            rows[f"{name}, {model}"] = run(work, model, args.limit)
             write_file(RESULTS, json.dumps({"setup": setup, "rows": rows}).encode())
     print(setup, report(rows), sep="\n")
     draw(rows, f"{setup['cpu']}, {THREADS} threads, int8", args.chart)
