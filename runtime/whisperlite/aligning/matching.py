@@ -30,6 +30,7 @@ _LEAST_GAIN, _MOST_GAIN = 2, 6  # a match gains 1 a letter, as longer words are 
 _SAMPLE = 1000  # units: fewer say little about how common each is
 _DIFFERS = 1.5  # about one word in five is misheard, added or left out
 _ALIKE = 0.6  # share of their letters from which two spellings may be one word
+_SHORT = 3  # letters, up to which words are alike by chance
 # What each end of a skip costs: between the text's sentences, inside one, and in running speech.
 _SKIP, _SKIP_INSIDE, _SKIP_RUNNING = 2.0, 7.0, 1.0
 _PAUSE = 0.5  # seconds; a sentence pays 1 for each further second of a pause in it
@@ -160,10 +161,11 @@ def _best_pairs(
 
     keys, columns = np.unique([unit.key for unit in theirs], return_inverse=True)
     alike = cdist([u.key for u in ours], keys.tolist(), scorer=Indel.normalized_similarity)
+    is_long = np.array([len(unit.key) > _SHORT for unit in theirs])
     times = np.array([(heard[unit.word].start + heard[unit.word].end) / 2 for unit in theirs])
     pauses, running = _speech_costs(theirs, heard)
-    opens = [unit.opens_word and given[unit.word].opens_sentence for unit in ours]
-    skips = [0.0, *np.where(opens[1:], _SKIP, _SKIP_INSIDE), 0.0]
+    inside = [_skip_cost(unit, given[unit.word]) for unit in ours]
+    skips, opens = [0.0, *inside[1:], 0.0], [cost < _SKIP_INSIDE for cost in inside]
     extra = {True: np.r_[0, np.full(len(theirs), _DIFFERS)].cumsum()}
     extra[False] = extra[True] + np.r_[0, pauses].cumsum()
 
@@ -173,7 +175,7 @@ def _best_pairs(
     following = _with_extra_words(skipping - running, extra[True])
     for i, unit in enumerate(ours):
         word, likeness = given[unit.word], alike[i, columns]
-        is_match = likeness >= _ALIKE
+        is_match = likeness >= np.where(is_long & (len(unit.key) > _SHORT), _ALIKE, 1)
         gain = unit.gain * (2 * likeness - 1)
         if span := expected.get(word.passage):
             gain += np.where((span[0] <= times) & (times <= span[1]), _ON_TIME, -_ON_TIME)
@@ -196,6 +198,13 @@ def _best_pairs(
         pairs.append(divmod(cell - 1, width))
         cell = int(before[pairs[-1]])
     return pairs[::-1]
+
+
+def _skip_cost(unit: _Unit, word: GivenWord) -> float:
+    """Return what the end of a skip costs just before the unit."""
+    if unit.opens_word and word.opens_sentence:
+        return _SKIP
+    return (_SKIP + _SKIP_INSIDE) / 2 if unit.opens_word and word.runs_on else _SKIP_INSIDE
 
 
 def _with_extra_words(scores: NDArray[Any], costs: NDArray[np.float64]) -> NDArray[Any]:

@@ -56,7 +56,7 @@ def hear_again(slots: Sequence[Slot], forcer: Forcer) -> dict[int, Timed]:
     slots = _without(slots, _lacking_room(slots, forcer.speech))
     readings = _read(_loosened(slots), forcer)
     runs = [list(run) for _, run in groupby(readings, lambda r: (r.slot.kind, r.slot.sentence))]
-    if unspoken := {r.slot.place for run in runs if _is_unspoken(run) for r in run}:
+    if unspoken := {r.slot.place for run in runs if _is_unspoken(run, forcer.speech) for r in run}:
         readings = _read(_loosened(_without(slots, unspoken)), forcer)
     return {
         slot.place: Timed(
@@ -108,10 +108,11 @@ def _loosened(slots: Sequence[Slot]) -> list[Slot]:
 
 
 def _lacking_room(slots: Sequence[Slot], speech: SpeechMap) -> set[int]:
-    """Return the guesses that the voice is too short for: whole sentences, then long runs."""
-    places = set[int]()
+    """Return the guesses that the sound is too short for: whole sentences, then long runs."""
+    places, pauses = set[int](), speech.pauses(speech.extent)
     for _, run in _runs(slots):
-        excess = least_seconds(run) - speech.voiced_seconds(extent(run)) - th.ALIGN_SLACK
+        room = sum(sound.seconds for sound in extent(run).without(pauses))
+        excess = least_seconds(run) - room - th.ALIGN_SLACK
         parts = [list(part) for _, part in groupby(run, lambda slot: slot.kind)]
         for part in sorted(parts, key=lambda part: (part[0].kind != Kind.ALONE, -len(part))):
             if excess > 0 and part[0].is_guess:
@@ -131,8 +132,8 @@ def _from_onsets(times: Sequence[Stretch], speech: SpeechMap) -> list[Stretch]:
     return result
 
 
-def _is_unspoken(run: Sequence[_Reading]) -> bool:
-    """Whether a run of guesses is unlikely, and took other speech or found no time of its own.
+def _is_unspoken(run: Sequence[_Reading], speech: SpeechMap) -> bool:
+    """Whether a run of guesses is unlikely, and took other speech or found no voice of its own.
 
     A few unlikely words beside their sentence's matches may be a rare name.
     """
@@ -141,4 +142,4 @@ def _is_unspoken(run: Sequence[_Reading]) -> bool:
         return False
     is_long = len(run) > th.ALIGN_SPARE_WORDS
     takes_speech = slots[0].kind == Kind.ALONE or (slots[0].kind == Kind.BESIDE and is_long)
-    return takes_speech or 2 * sum(reading.time.seconds for reading in run) < least_seconds(slots)
+    return takes_speech or 2 * sum(speech.voiced_seconds(r.time) for r in run) < least_seconds(slots)

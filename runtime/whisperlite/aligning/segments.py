@@ -15,9 +15,8 @@ from ..text.times import format_time
 from .cue_times import cue_times, expected_times, with_unwritten_speech
 from .rehearing import Timed
 from .slots import Span
-from .text import GivenWord
+from .text import LONG_LINE, GivenWord
 
-_LONG_LINE = 100  # characters, beyond which a line is a paragraph and has a segment a sentence
 _LONGEST_SENTENCE = 40  # words, for text without punctuation
 _LONGEST_QUOTE = 50  # characters
 
@@ -100,7 +99,7 @@ class Alignment:
         return (times[0].start, times[-1].end) if times else None
 
     def _sentences(self, line: Sequence[int]) -> Iterator[list[int]]:
-        is_long, sentence = sum(len(self.given[n].text) for n in line) > _LONG_LINE, list[int]()
+        is_long, sentence = sum(len(self.given[n].text) for n in line) > LONG_LINE, list[int]()
         is_open = False  # whether it has more than what precedes a sentence, such as a dash
         for n in line:
             opens = self.given[n].opens_sentence

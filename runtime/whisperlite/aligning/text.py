@@ -15,6 +15,8 @@ from ..text.languages import UNSPACED
 from ..text.sentences import ends_sentence
 from ..text.tokenizer import Tokenizer
 
+LONG_LINE = 100  # characters, beyond which a line is a paragraph
+
 _NAME = r"(?P<name>\w[\w.'’#&-]{0,23}(?:,? [\w.'’#&-]{1,24}){0,3})"
 # "Roger:", "**Dr. Hale:**", "- ANN (aside):", or a line that is "Roger 0:12".
 _LABEL = re.compile(
@@ -22,6 +24,7 @@ _LABEL = re.compile(
     re.MULTILINE,
 )
 _BRACKETS = re.compile(r"(?<![A-Za-z])[(\[（【][^()\[\]（）【】]*[)\]）】][^\w\s(\[（【]*")
+_PUNCTUATION = re.compile(r"[.!?؟।]\W*\s|[。！？]")  # that ends one sentence of several
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -30,13 +33,15 @@ class GivenWord:
     """`text` is as it was given, after a space if it had whitespace before it.
 
     `passage` is an index. `aside` is where in the passage the name, the heading or the brackets
-    around the word begin: those are speech only if they are heard.
+    around the word begin: those are speech only if they are heard. A word `runs_on` in a long
+    passage with no punctuation, where a sentence may open anywhere.
     """
 
     text: str
     passage: int
     opens_sentence: bool
     aside: int | None = None
+    runs_on: bool = False
 
     @property
     def is_aside(self) -> bool:
@@ -57,9 +62,10 @@ def given_words(passages: Sequence[Passage], tokenizer: Tokenizer) -> list[Given
     words = []
     for index, passage in enumerate(passages):
         opens = True
+        runs_on = len(passage.text) > LONG_LINE and not _PUNCTUATION.search(passage.text)
         for text, aside in _parts(passage):
             for word in _split(text, tokenizer):
-                words.append(GivenWord(word, index, opens, aside))
+                words.append(GivenWord(word, index, opens, aside, runs_on))
                 opens = ends_sentence(word) or (opens and (aside is not None or not key_of(word)))
     return words
 
