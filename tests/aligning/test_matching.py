@@ -86,6 +86,7 @@ def test_a_cues_own_times_choose_among_repeats():
         ("DR. OKAFOR (aside): Good morning.\n**Ann Lee:** All is well.", ["DR. OKAFOR", "Ann Lee"]),
         ("[00:01] Speaker 2: Good morning.\nSPEAKER_00:\nAll is well.", ["2", "SPEAKER_00"]),
         ("Ann  0:03\nGood morning.\n\nBob  0:09\nAll is well.", ["Ann", "Bob"]),
+        ("Good morning.\nANN LEE: All Is Well", [None, "ANN LEE"]),
         ("Good Morning: All is well.", [None]),
         ("Date: 3 May\nGood morning.\nHe said: All is well.", [None, None, None]),
     ],
@@ -95,7 +96,7 @@ def test_a_name_is_what_precedes_a_colon_and_is_not_heard(text, expected):
     heard = {i for i, _ in matched(text, "Good morning. All is well.")}
     passages = [passage for passage in with_speakers(script, words, heard) if passage.text]
     assert [passage.speaker for passage in passages] == expected
-    assert all(p.text in ("Good morning.", "All is well.") for p in passages if p.speaker)
+    assert not any(":" in p.text or p.speaker in p.text for p in passages if p.speaker)
 
 
 def test_brackets_and_headings_are_speech_only_if_they_are_heard():

@@ -60,6 +60,13 @@ def test_webvtt_keeps_its_notes_names_and_settings_and_speaks_none_of_them():
     ).replace("00:53.000 --> 00:54.000", "00:00:05.000 --> 00:00:05.900")
 
 
+def test_only_a_cue_that_moves_loses_its_word_times():
+    cue = "00:00:0{0}.000 --> 00:00:0{0}.900\nSo{1} we\n\n".format
+    text = f"WEBVTT\n\n{cue(1, '<00:01.500>')}{cue(2, '<00:02.500>')}"
+    expected = f"WEBVTT\n\n{cue(1, '<00:01.500>')}{cue(7, '')}"
+    assert with_new_times(text, "a.vtt", [(1, 1.9), (7, 7.9)]) == expected
+
+
 ONE, TWO = "00:00:01.000 --> 00:00:02.500", "00:00:03.000 --> 00:00:04.000"
 
 

@@ -142,4 +142,6 @@ def _is_unspoken(run: Sequence[_Reading], speech: SpeechMap) -> bool:
         return False
     is_long = len(run) > th.ALIGN_SPARE_WORDS
     takes_speech = slots[0].kind == Kind.ALONE or (slots[0].kind == Kind.BESIDE and is_long)
-    return takes_speech or 2 * sum(speech.voiced_seconds(r.time) for r in run) < least_seconds(slots)
+    return takes_speech or 2 * sum(speech.voiced_seconds(r.time) for r in run) < least_seconds(
+        slots
+    )

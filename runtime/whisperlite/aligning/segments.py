@@ -149,15 +149,15 @@ class Alignment:
 
 def doubts(parts: Sequence[Part], unit: str, name: str) -> Iterator[str]:
     """Yield a warning for each doubtful part. Consecutive ones that were not heard share one."""
-    spoken = enumerate(part for part in parts if part.quote)
-    for _, group in groupby(spoken, lambda item: item[1].doubt == _UNHEARD or -1 - item[0]):
-        first, *rest = (part for _, part in group)
-        if first.doubt:
-            a, b = first.passage.number, (rest or [first])[-1].passage.number
-            subject = f"{unit} {a}" if a == b else f"{unit}s {a} to {b}"
-            is_cut = rest or len(first.quote) > _LONGEST_QUOTE
-            quote = first.quote[:_LONGEST_QUOTE].rstrip() + "…" * bool(is_cut)
-            yield (
-                f'{subject} {first.doubt[a != b]} in {name}: "{quote}" at '
-                f"{format_time(first.start)}; check it against the recording"
-            )
+    timed = {part.passage.number for part in parts if part.doubt != _UNHEARD and part.quote}
+    for is_unheard, group in groupby((p for p in parts if p.quote), lambda p: p.doubt == _UNHEARD):
+        for run in [list(group)] if is_unheard else ([part] for part in group):
+            if not (doubt := run[0].doubt):
+                continue
+            a, b = run[0].passage.number, run[-1].passage.number
+            doubt = _PARTLY if is_unheard and {a, b} & timed else doubt
+            subject = f"{unit} {a} {doubt[0]}" if a == b else f"{unit}s {a} to {b} {doubt[1]}"
+            quote = " ".join(part.quote for part in run)
+            quote = quote[:_LONGEST_QUOTE].rstrip() + "…" * (len(quote) > _LONGEST_QUOTE)
+            time = format_time(run[0].start)
+            yield f'{subject} in {name}: "{quote}" at {time}; check it against the recording'

@@ -18,6 +18,8 @@ from .text import GivenWord, key_of
 
 Span = tuple[float, float]  # seconds
 
+_LONGER = 1.5  # times the letters that a mishearing may have
+
 
 class Kind(Enum):
     SAME = auto()  # it was heard as it is written
@@ -160,19 +162,22 @@ def _letters(words: Sequence[Slot]) -> int:
 
 def _could_be(words: Sequence[Slot], heard: Sequence[Slot]) -> bool:
     """Whether all that was heard may be a mishearing of the words."""
-    return _letters(heard[th.ALIGN_SPARE_WORDS :]) <= 1.5 * _letters(words)
+    return _letters(heard[th.ALIGN_SPARE_WORDS :]) <= _LONGER * _letters(words)
 
 
 def _taken(words: Sequence[Slot], match: Slot, heard: Sequence[Slot]) -> int:
     """Return how many of the heard words, going away from a match, are as long as `words`.
 
-    The last few are not sought beyond the end of what was heard as one sentence.
+    The last few are not sought beyond a long pause, or in part of another heard sentence.
     """
+    steps = [sorted(pair, key=lambda slot: slot.start) for pair in pairwise([match, *heard])]
+    breaks = [n for n, (first, _) in enumerate(steps) if ends_sentence(first.text)]
+    sentences = {first: heard[first:end] for first, end in pairwise([*breaks, len(heard)])}
     left = _letters(words)
-    for count, pair in enumerate(pairwise([match, *heard])):
-        first, second = sorted(pair, key=lambda slot: slot.start)
-        is_apart = ends_sentence(first.text) or second.start - first.end > th.LONG_PAUSE
-        size = _letters(pair[1:])
+    for count, (first, second) in enumerate(steps):
+        is_too_long = _letters(sentences.get(count, ())) > _LONGER * left
+        is_apart = is_too_long or second.start - first.end > th.LONG_PAUSE
+        size = _letters([heard[count]])
         if 2 * left <= size or (is_apart and len(words) - count <= th.ALIGN_SPARE_WORDS):
             return count
         left -= size

@@ -24,7 +24,7 @@ _LABEL = re.compile(
     re.MULTILINE,
 )
 _BRACKETS = re.compile(r"(?<![A-Za-z])[(\[（【][^()\[\]（）【】]*[)\]）】][^\w\s(\[（【]*")
-_PUNCTUATION = re.compile(r"[.!?؟।]\W*\s|[。！？]")  # that ends one sentence of several
+_PUNCTUATION = re.compile(r"[.!?؟।]\W{0,3}\s|[。！？]")  # that ends one sentence of several
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -75,7 +75,8 @@ def _parts(passage: Passage) -> Iterator[tuple[str, int | None]]:
     text, done = passage.text, 0
     spans = [found.span() for kind in (_LABEL, _BRACKETS) for found in kind.finditer(text)]
     if passage.is_heading:
-        spans = [(0, len(text))]
+        label = _LABEL.match(text)
+        spans = list(pairwise([0, *([label.end()] if label else []), len(text)]))
     for start, end in [*sorted(spans), (len(text), len(text))]:
         if start < done:
             continue

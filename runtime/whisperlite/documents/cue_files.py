@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from ..errors import DataError
 from ..subtitles.markup import INVISIBLE
+from ..subtitles.units import one_line
 from ..text.times import parse_time
 
-_CLOCK = r"((?:\d{1,4}:)?\d{1,4}:\d\d?(?:[.,]\d+)?)"
+_CLOCK = r"((?:\d{1,4}:)?\d{1,4}:\d\d?[.,]\d+|\d{1,4}:\d\d:\d\d)"
 _PRINTED_TIME = r"((?:\d{1,4}:){0,2}\d{1,6}[.,]\d+)s?"
 # The start of a line that opens a cue, by format.
 OPENINGS = {
@@ -25,8 +26,9 @@ OPENINGS = {
 _ANY_ARROW = re.compile(r"\s*[\d:.,]+[ \t]*-+>[ \t]*\d")
 _NUMBERED = re.compile(r"\[(\d+)\] ")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
+WORD_TIME = re.compile(r"<[\d:]+\.\d+>")
 # Ruby readings, tags, and the times of words.
-_MARKUP = re.compile(r"<(r[tp])\b[^<>]*>[^<]*(?:</\1>)?|</?[a-zA-Z][^<>]*>|<[\d:]+\.\d+>")
+_MARKUP = re.compile(rf"<(r[tp])\b[^<>]*>[^<]*(?:</\1>)?|</?[a-zA-Z][^<>]*>|{WORD_TIME.pattern}")
 _CODE = re.compile(r"\{\\[^{}]*\}")  # SubRip's, such as {\an8}
 _MOST_ROWS = 4  # that rolling captions show at once
 
@@ -49,7 +51,7 @@ def read_cues(text: str, format: str, name: str) -> list[Passage]:
     """Return a passage for each cue, with the text that it adds and without its styling."""
     lines = text.split("\n")
     cues = list(_lyrics(lines) if format == "lrc" else _blocks(lines, format, name))
-    if not cues:
+    if text.strip() and not cues:
         raise _bad_times(name, format)
     return _unrolled([_spoken(cue, format) for cue in cues])
 
@@ -64,7 +66,7 @@ def _blocks(lines: Sequence[str], format: str, name: str) -> Iterator[Passage]:
     for number, (first, end) in enumerate(pairwise([*openings, len(lines)]), 1):
         found, rows = openings[first], list(lines[first + 1 : end])
         if format == "printed":
-            rows = [lines[first][found.end() :]]
+            rows.insert(0, lines[first][found.end() :])
         elif format != "sbv" and end < len(lines) and _ends_in_identifier(rows, number + 1, format):
             rows.pop()
         if format == "vtt" and "" in rows:  # notes may follow
@@ -116,7 +118,7 @@ def _spoken(cue: Passage, format: str) -> Passage:
 
 def _unrolled(cues: list[Passage]) -> list[Passage]:
     """In rolling captions, most cues open with the last rows of the one before. Take those out."""
-    rows = [cue.text.splitlines() for cue in cues]
+    rows = [list(map(one_line, cue.text.split("\n"))) if cue.text else [] for cue in cues]
     carried = [
         max(n for n in range(_MOST_ROWS + 1) if before[len(before) - n :] == after[:n])
         for before, after in pairwise([[], *rows])

@@ -15,6 +15,7 @@ from .saved import read_json
 
 _OUR_PARAGRAPH = re.compile(r"\*\*[\d:]+(?: (?:Speaker (\d+)|(.+?)))?\*\* ")
 _TIME = re.compile(r"^(?:\[\d+(?::\d\d)+\]|\(\d+(?::\d\d)+\)|\d+(?::\d\d)+$) ?")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # in what whisper.cpp prints
 _HEADING = re.compile(r"#{1,6} ")
 _LONGEST_TITLE = 8  # words
 _UNREAD_SUFFIXES = ".html .tsv .rtf .doc .docx .odt .pdf .ass .ssa .ttml .dfxp .xml .smi .scc .stl"
@@ -49,6 +50,7 @@ def check_suffix(name: str) -> None:
 def read_script(text: str, name: str) -> Script:
     """The passages of `text`, whose format is told from its content and `name`'s suffix."""
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = _COLOUR.sub("", text)
     format = _format(text, name)
     if format == "json":
         segments = enumerate(read_json(text, name).transcript.segments, 1)
@@ -73,7 +75,7 @@ def _format(text: str, name: str) -> str:
         return suffix
     lines = list(filter(str.strip, text.split("\n")))
     for format, cue in OPENINGS.items():
-        # Only timed lines are read in these two, so a stray time must not choose them.
+        # Plain text may have such times in brackets on a few of its lines.
         needed = len(lines) / 2 if format in ("lrc", "printed") and format != suffix else 0
         if sum(bool(cue.match(line)) for line in lines) > needed:
             return format
