@@ -44,10 +44,10 @@ def test_a_page_has_no_voice_from_a_channel_or_a_turn_that_was_left_out(bundle, 
     weather = read_audio(WEATHER)
     lights = np.r_[silence(2), read_audio(LIGHTS), silence(9)][: len(weather)]
     call = write_audio(tmp_path / "a.wav", np.stack([weather, lights], axis=1), layout="stereo")
-    for channels in ("2", "separate"):
-        flags = "--model", bundle(), "--language", "en", "--channels", channels, "--format", "json"
+    for channels in (["2"], ["separate"], ["separate", "--speaker-names", "Ann,Bob"]):
+        flags = "--model", bundle(), "--language", "en", "--channels", *channels, "--format", "json"
         document = json.loads(run("transcribe", call, *flags)[1])
-        document["segments"] = [s for s in document["segments"] if s["speaker"] != "1"]
+        document["segments"] = [s for s in document["segments"] if s["channel"] != 1]
         (saved := tmp_path / "a.json").write_text(json.dumps(document))
         copy = sound_of(run("render", saved, "--format", "html")[1])
         assert level(copy, 0, 1.5) < 1e-3

@@ -32,7 +32,8 @@ def page_sound(audio: Audio, transcript: Transcript, unedited: bool = False) -> 
     heard: dict[int | None, list[tuple[float, float]]] = {}
     for segment in transcript.segments:
         spans = _spans(replace(segment, words=()) if unedited else segment)
-        heard.setdefault(_channel(selection, segment.speaker), []).extend(spans)
+        channel = segment.channel or _channel(selection, segment.speaker)
+        heard.setdefault(channel, []).extend(spans)
     if unedited and transcript.missed:
         heard.setdefault(_channel(selection, None), []).extend(transcript.missed)
     with rereadable(audio) as reopen, ExitStack() as stack:
@@ -54,7 +55,7 @@ def _spans(segment: Segment) -> Iterator[tuple[float, float]]:
 
 
 def _channel(selection: Selection, speaker: str | None) -> int | None:
-    """The channel that the speaker was heard on; None is their mix."""
+    """The channel of a segment that names none; None is their mix. Older JSON has it as speaker."""
     if selection.channels == "separate" and speaker and speaker.isdecimal():
         return int(speaker)
     return selection.channels if isinstance(selection.channels, int) else None
