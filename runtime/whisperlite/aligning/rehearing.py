@@ -123,11 +123,12 @@ def _lacking_room(slots: Sequence[Slot], speech: SpeechMap) -> set[int]:
 
 def _from_onsets(times: Sequence[Stretch], speech: SpeechMap) -> list[Stretch]:
     """Attention misses a soft first sound, so a word just after a pause starts where that ends."""
-    pauses = [pause for pause in speech.pauses(speech.extent) if pause.seconds >= th.SYLLABLE]
+    ends = [pause.end for pause in speech.pauses(speech.extent) if pause.seconds >= th.SYLLABLE]
+    ends += (voice.start for voice in speech.voices(speech.extent))  # room noise is no pause
     result = []
     for before, time in pairwise([Stretch(0, 0), *times]):
         earliest = max(before.end, time.widened(th.SYLLABLE).start)
-        onsets = (pause.end for pause in pauses if earliest <= pause.end < time.start)
+        onsets = (end for end in ends if earliest <= end < time.start)
         result.append(Stretch(next(onsets, time.start), time.end))
     return result
 
