@@ -120,3 +120,11 @@ def test_what_we_write_is_read_back(format, named):
 def test_a_bad_text_names_its_fault(text, name, cause):
     with pytest.raises(DataError, match=cause):
         read_script(text, name)
+
+
+def test_many_short_lines_do_not_hide_that_a_text_is_prose():
+    text = "PART ONE\nAnn:\n[door slams]\nIt had rained all day, and so we stayed in.\nTHE END"
+    assert [p.text for p in read_script(text, "a.txt").passages if p.is_heading] == [
+        "PART ONE",
+        "THE END",
+    ]

@@ -90,7 +90,8 @@ def _lines(text: str, format: str) -> list[Passage]:
     """Return the lines that hold text, without the times that transcripts put before them."""
     lines = (_TIME.sub("", one_line(line)) for line in text.splitlines())
     passages = [Passage(number, line) for number, line in enumerate(lines, 1) if line]
-    is_prose = 2 * sum(ends_sentence(passage.text) for passage in passages) >= len(passages)
+    in_sentences = sum(len(p.text) for p in passages if ends_sentence(p.text))
+    is_prose = 2 * in_sentences >= sum(len(p.text) for p in passages)
     passages = [_heading(passage, is_prose) for passage in passages]
     return list(map(_paragraph, passages)) if format == "md" else passages
 
