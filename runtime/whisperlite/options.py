@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
 from .audio.samples import HIGHEST_RATE, LOWEST_RATE, SAMPLE_RATE
+from .bundle.rules import LEAST_LOGPROB, MOST_COMPRESSION, NO_SPEECH
 from .errors import OptionError
 from .results import Segment, Selection
 from .speakers.names import checked_names
@@ -82,14 +83,14 @@ class Options:
     )
     seed: int = option(0, "seed for sampling", int, low=0)
     compression_ratio_threshold: float | None = option(
-        2.4, "retry when the text compresses by more than this", float
+        MOST_COMPRESSION, "retry when the text compresses by more than this", float
     )
     logprob_threshold: float | None = option(
-        -1.0, "retry when the average log-probability is below this", float
+        LEAST_LOGPROB, "retry when the average log-probability is below this", float
     )
     no_speech_threshold: float | None = option(
-        0.6, "drop a window above this no-speech probability that also fails the log-probability "
-        "threshold", float,
+        NO_SPEECH, "drop a window above this no-speech probability that also fails the "
+        "log-probability threshold", float,
     )  # fmt: skip
     suppress_tokens: Sequence[int] = option(
         (-1,), "token ids never to emit; -1 is the checkpoint's list", int, low=-1, many=True

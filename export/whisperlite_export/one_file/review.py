@@ -14,15 +14,14 @@ from ..graph.values import Value
 from ..whisper.choice import FREE, prompt_length
 from .pieces import MARGIN, ROWS, Survey, to_rows
 from .prompting import Decoded
+from .window import SHORTEST_STOP
 
-_NO_SPEECH = 0.6  # Whisper's threshold for silence, which also needs an unlikely text
 _BUCKETS = 4093  # a prime, for hashing triples of tokens
 _SLACK = to_rows(0.2)  # how far a timestamp may be from its speech
 _WORD, _RUNS_ON = to_rows(rules.LOST), to_rows(rules.RUNS_ON)
 _ONSET = to_rows(1.0)  # the first token of an utterance is heard within this
 _PASSAGE = to_rows(2.0)  # no word or hesitation lasts this long
 _LABELLED = to_rows(4.0)  # of sound for each token: even slow song has more words
-_SHORTEST_STOP = 3.0  # seconds of voice, from which under a token a second is an early stop
 
 
 class Span(NamedTuple):
@@ -76,7 +75,7 @@ def review(
     endless = ~decoded.tokens[decoded.position].equals(ids.eot)
     looped = endless | _repeats(ids, tokens)
     unlikely = decoded.logprob < generated(ids, decoded, timed) * rules.LEAST_LOGPROB
-    doubted = decoded.suspect | (decoded.no_speech > _NO_SPEECH)
+    doubted = decoded.suspect | (decoded.no_speech > rules.NO_SPEECH)
     # Such as "Music": a word or two for a long sound in which no voice is clear.
     is_label = ~heard.is_clear & (words * _LABELLED < heard.sound.count())
     return Review(
@@ -88,7 +87,7 @@ def review(
         skipped=_skips(ids, decoded, heard, span._replace(end=resume)),
         not_speech=(doubted & unlikely) | (looped & ~heard.is_sure) | is_label,
         looped=looped,
-        sparse=(voiced > _SHORTEST_STOP) & (words.cast(np.float32) < voiced),
+        sparse=(voiced > SHORTEST_STOP) & (words.cast(np.float32) < voiced),
     )
 
 
@@ -121,13 +120,19 @@ def _as_segments(
 
 
 def _first_uncovered(voice: Value, times: Value, opens: Value, closes: Value) -> Value:
-    """The first row of a voice after the first segment that no segment covers, or AUDIO_ROWS."""
+    """The first row of a voice after the first segment that no segment covers, or AUDIO_ROWS.
+
+    One that touches a segment may be the rest of its last word, and so must be longer. That is no
+    excuse where the model opened another segment and stopped, which says that the speech goes on.
+    """
+    goes_on = opens.end() > closes.end()
     opens &= closes.end() > np.arange(len(times))
     changes = (opens.cast(np.int32) - closes.cast(np.int32)).scattered(times, AUDIO_ROWS + 1)
     covered = (changes.cumsum()[ROWS] > 0).sliding_sum(-_SLACK, _SLACK + 1) > 0
     first_close = times[closes.first().at_most(len(times) - 1)]
     bare = voice & ~covered & (first_close < ROWS) & (closes.end() > 0)
-    starts_word = ~voice.delayed() & bare.sliding_sum(0, _WORD).equals(_WORD)
+    is_new = ~voice.delayed() | (goes_on & (covered.end() <= ROWS))
+    starts_word = is_new & bare.sliding_sum(0, _WORD).equals(_WORD)
     return (bare & (starts_word | (bare.sliding_sum(0, _RUNS_ON + _SLACK) >= _RUNS_ON))).first()
 
 

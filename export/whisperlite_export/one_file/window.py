@@ -28,7 +28,7 @@ _PLAN_STEP = 10  # rows between the elastic sizes that the file has a plan for
 # A fitted window that needs more tokens than this is taken to loop. Speech has some three a second
 # in English, and a script with no tokens of its own is only decoded twice.
 _SPARE_TOKENS, _TOKENS_A_ROW = 24, 12 * ROW_SECONDS
-_SHORTEST_STOP = 3.0  # seconds of speech, from which under a token a second is an early stop
+SHORTEST_STOP = 3.0  # seconds of speech, from which under a token a second is an early stop
 
 
 class Decoder(Protocol):
@@ -83,7 +83,7 @@ class Windows:
             s = values(g, state | found)
             endless = ~s["tokens"][s["position"]].equals(ids.eot)
             said = (s["position"] - prompt_length(ids)).cast(np.float32)
-            stopped = (said < s["speech"]) & (s["speech"] > _SHORTEST_STOP)
+            stopped = (said < s["speech"]) & (s["speech"] > SHORTEST_STOP)
             was_fitted = s["rows"] < (sizes[-2] + 1 if static else AUDIO_ROWS)
             again = (endless | stopped) & was_fitted
             return found | {"rows": again.where(AUDIO_ROWS, SKIP).tensor}

@@ -19,6 +19,7 @@ LEAD_IN, ONE_WORD = 0.2, 1.2
 CONVINCED = 0.5  # probability: the language is likelier than all the others together
 SWITCH, SWITCH_VOICE = 0.8, 2.0  # probability and seconds of voice: a sentence, not an odd word
 LEAST_LOGPROB, MOST_COMPRESSION = -1.0, 2.4  # openai/whisper's limits for a failed text
+NO_SPEECH = 0.6  # probability: openai/whisper's, above which such a text is taken for silence
 CLEAR_ODDS = 4  # odds of a description of the sound, from which the model outweighs the detector
 # Seconds of clear voice without text that are lost speech: apart from words, and touching one.
 # With 0.5 for the first, or 0.6 for the second, the meetings' WER is 0.2 to 0.4 points higher.
