@@ -40,9 +40,9 @@ def test_case_and_punctuation_change_nothing(model):
 
 @given(st.text("aBéÉßзЖ語が ,.!'-", max_size=12))
 def test_the_keys_of_any_tokens_add_up_to_the_key_of_their_text(model, text):
-    recognizer = model._backend
-    tokens = recognizer.tokenizer.encode(text.lower())
-    assert b"".join(vocabulary_of(recognizer).keys[token] for token in tokens) == key_of(text)
+    backend = model._backend
+    tokens = backend.tokenizer.encode(text.lower())
+    assert b"".join(vocabulary_of(backend).keys[token] for token in tokens) == key_of(text)
 
 
 def test_other_sounds_are_none_unless_the_threshold_is_zero(model):

@@ -54,7 +54,7 @@ _VOCABULARIES: WeakKeyDictionary[WhisperBackend, Vocabulary] = WeakKeyDictionary
 
 
 def choose(
-    recognizer: WhisperBackend,
+    backend: WhisperBackend,
     audio: Audio,
     commands: Sentences | Iterable[str],
     threshold: float,
@@ -64,37 +64,37 @@ def choose(
     commands = commands if isinstance(commands, Sentences) else check_phrases(commands)
     if not (isinstance(threshold, Real) and 0 <= threshold <= 1):
         raise OptionError(f"threshold is {threshold!r}; give a number from 0 to 1")
-    options = with_default_task(options, recognizer.manifest.task)
-    recognizer.check(options)
+    options = with_default_task(options, backend.manifest.task)
+    backend.check(options)
     if isinstance(commands, Sentences):
         in_theirs = replace(options, language=commands.language, languages=())
-        recognizer.check(in_theirs)
+        backend.check(in_theirs)
         options = options if options.language or options.languages else in_theirs
-    samples = _read(audio, options, recognizer.max_samples)
+    samples = _read(audio, options, backend.max_samples)
     timeline = Timeline.of(samples)
     speech, whole = timeline.speech, timeline.extent
     voiceless = options.vad and speech.voice_probability(whole) < thresholds.POSSIBLE
     is_fitted = options.window == "fit"
     window = _without_end_pauses(speech, whole) if is_fitted and options.vad else whole
-    prepared = prepare(timeline.excerpt(whole), window, recognizer.max_samples).samples
-    vocabulary = vocabulary_of(recognizer)
-    chooser = _Chooser(recognizer, vocabulary, commands, threshold, options, prepared, voiceless)
+    prepared = prepare(timeline.excerpt(whole), window, backend.max_samples).samples
+    vocabulary = vocabulary_of(backend)
+    chooser = _Chooser(backend, vocabulary, commands, threshold, options, prepared, voiceless)
     if voiceless and not speech.has_sound(whole):
         return replace(chooser.choice([]), heard="")
     choice, reader = chooser.decide(is_fitted)
     if choice.text is not None:
         return choice
-    transcript = _transcribe(recognizer, samples, options)
+    transcript = _transcribe(backend, samples, options)
     if is_fitted and chooser.blames_the_window(choice, transcript, reader):
         choice, _ = chooser.decide(fit=False)
     return choice if choice.text is not None else replace(choice, heard=transcript.text)
 
 
-def vocabulary_of(recognizer: WhisperBackend) -> Vocabulary:
+def vocabulary_of(backend: WhisperBackend) -> Vocabulary:
     """The model's tokens by their keys, which are indexed on first use."""
-    if recognizer not in _VOCABULARIES:
-        _VOCABULARIES[recognizer] = Vocabulary(recognizer.tokenizer, recognizer.ids.eot)
-    return _VOCABULARIES[recognizer]
+    if backend not in _VOCABULARIES:
+        _VOCABULARIES[backend] = Vocabulary(backend.tokenizer, backend.ids.eot)
+    return _VOCABULARIES[backend]
 
 
 def _read(audio: Audio, options: Options, most: int) -> Samples:
@@ -109,12 +109,12 @@ def _read(audio: Audio, options: Options, most: int) -> Samples:
     return samples
 
 
-def _transcribe(recognizer: WhisperBackend, samples: Samples, options: Options) -> Transcript:
+def _transcribe(backend: WhisperBackend, samples: Samples, options: Options) -> Transcript:
     """The free transcript of samples that were already read with `options`."""
     reading = "sample_rate", "start", "end", "audio_track", "channels", "progress", "on_segment"
     defaults = {name: getattr(Options(), name) for name in reading}
     return Recording(
-        recognizer, samples, effective(replace(options, **defaults), options.task)
+        backend, samples, effective(replace(options, **defaults), options.task)
     ).transcript()
 
 
@@ -142,7 +142,7 @@ class _Candidate:
 class _Chooser:
     """What the searches of one recording share."""
 
-    recognizer: WhisperBackend
+    backend: WhisperBackend
     vocabulary: Vocabulary
     commands: Sentences | tuple[str, ...]
     threshold: float
@@ -152,7 +152,7 @@ class _Chooser:
 
     def decide(self, fit: bool) -> tuple[Choice, Reader]:
         """The choice on one window, and the reader of the grammar that was searched."""
-        return self.recognizer.run(lambda worker: self._decide(worker, fit), self.options)
+        return self.backend.run(lambda worker: self._decide(worker, fit), self.options)
 
     def _decide(self, worker: Recognizer, fit: bool) -> tuple[Choice, Reader]:
         commands, state = self.commands, worker.network.listen(self.samples, fit)
@@ -184,30 +184,30 @@ class _Chooser:
         Now and then, pooled padding leaves the model all but deaf to clear speech. Transcription
         then recovers, with a command's text, or reports that it missed the speech.
         """
-        rows = self.recognizer.run(lambda worker: worker.network.encoder.rows, self.options)
+        rows = self.backend.run(lambda worker: worker.network.encoder.rows, self.options)
         if rows(self.samples, fit=True) == rows(self.samples, fit=False):
             return False
         if not transcript.text:
             return bool(transcript.missed and refusal.alternatives)
-        return bool(reader.whole_readings(self.recognizer.tokenizer.encode(transcript.text)))
+        return bool(reader.whole_readings(self.backend.tokenizer.encode(transcript.text)))
 
     def _near_miss(self, state: WindowState, best: _Candidate, language: str) -> float:
-        recognizer, ids = self.recognizer, self.recognizer.ids
+        backend, ids = self.backend, self.backend.ids
         start = ids.start(language, self.options.task, timestamps=False)
         # The model copies a sentence from a list's prompt. Loose words only prepare it for them.
         is_copied = not isinstance(self.commands, Sentences) and best.branch.reading.words > 1
         context, tokens = [] if is_copied else best.context, best.branch.tokens
         reminder = [ids.sot_prev, *tokens, *start]
-        fits = len(reminder) + len(tokens) <= recognizer.manifest.dims.n_text_ctx
+        fits = len(reminder) + len(tokens) <= backend.manifest.dims.n_text_ctx
         check = NearMiss(state, Filters(ids, False, self.options.suppress_tokens), self.vocabulary)
         return best.weight * check.odds(
-            tokens, [*context, *start], reminder if fits and recognizer.takes_context else None
+            tokens, [*context, *start], reminder if fits and backend.takes_context else None
         )
 
     def _search_templates(self, state: WindowState, grammar: Grammar) -> list[_Candidate]:
         """Searches with no prompt, and if that leaves a doubt, with the slots' values as one."""
         found = self._search(state, grammar, [], _WORD_BONUS)
-        if not (found and grammar.hints and self.recognizer.takes_context):
+        if not (found and grammar.hints and self.backend.takes_context):
             return found
         share = found[0].weight / sum(candidate.weight for candidate in found)
         if found[0].unaided > _DOUBT and share > 1 - _DOUBT:
@@ -221,7 +221,7 @@ class _Chooser:
         self, worker: Recognizer, state: WindowState, phrases: tuple[str, ...]
     ) -> tuple[Grammar, list[_Candidate]]:
         """Searches with the phrases as the prompt, or with the likeliest if they are too many."""
-        recognizer, options = self.recognizer, self.options
+        backend, options = self.backend, self.options
 
         def search(context: list[int]) -> tuple[Grammar, list[_Candidate]]:
             # One word says little of its language, so the list is heard too.
@@ -231,7 +231,7 @@ class _Chooser:
             grammar = phrase_list(phrases, language)
             return grammar, self._search(state, grammar, context, bonus=0.0)
 
-        if not recognizer.takes_context:
+        if not backend.takes_context:
             return search([])
         if len(whole := self._context(phrases)) <= _PROMPT_TOKENS + 1:
             return search(whole)
@@ -244,19 +244,19 @@ class _Chooser:
         """A prompt of the phrases, which is the same whatever their case and punctuation."""
         bare = dict.fromkeys(map(spoken, islice(phrases, _PROMPT_TOKENS)))
         text = ", ".join(bare) + "."
-        return [self.recognizer.ids.sot_prev, *self.recognizer.tokenizer.encode(text)]
+        return [self.backend.ids.sot_prev, *self.backend.tokenizer.encode(text)]
 
     def _search(
         self, state: WindowState, grammar: Grammar, context: Sequence[int], bonus: float
     ) -> list[_Candidate]:
-        recognizer, ids = self.recognizer, self.recognizer.ids
+        backend, ids = self.backend, self.backend.ids
         least = _NONE * self.threshold * _HOPELESS
         search = Search(
             state=state,
             reader=Reader(grammar, self.vocabulary),
             filters=Filters(ids, False, self.options.suppress_tokens),
             seconds=len(self.samples) / SAMPLE_RATE,
-            positions=recognizer.manifest.dims.n_text_ctx,
+            positions=backend.manifest.dims.n_text_ctx,
             floor=math.log(least) if least else -math.inf,
             bonus=bonus,
         )
@@ -273,12 +273,12 @@ class _Chooser:
         candidates: dict[str, _Candidate] = {}
         counted: set[tuple[int, ...]] = set()
         excused = None
-        start = self.recognizer.ids.start(grammar.language, self.options.task, timestamps=False)
+        start = self.backend.ids.start(grammar.language, self.options.task, timestamps=False)
         for branch in search.run([*context, *start]):
             if branch.tokens in counted:  # another way to read the same tokens
                 continue
             key, spans = branch.reading.key, branch.reading.wildcards
-            wildcards = tuple(self.recognizer.tokenizer.decode(branch.tokens[s]) for s in spans)
+            wildcards = tuple(self.backend.tokenizer.decode(branch.tokens[s]) for s in spans)
             if (key, wildcards) not in meanings:
                 meanings[key, wildcards] = grammar.meaning(key, wildcards)
             if meaning := meanings[key, wildcards]:
