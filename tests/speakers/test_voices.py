@@ -10,7 +10,9 @@ import pytest
 import whisperlite
 from support import LIGHTS, RATE, run, silence, speaker_model, speech
 from whisperlite import BundleError, CancelledError, OptionError, Options, read_audio
+from whisperlite.speakers.clustering import cluster
 from whisperlite.speakers.models import SpeakerModels
+from whisperlite.speakers.phrases import Chunker, phrases_in
 
 
 def conversation(readers, rounds):
@@ -51,6 +53,14 @@ def test_readers_are_counted_and_get_their_own_words(model, readers):
     ]
     assert len(wrong) > 15 * len(readers)
     assert np.mean(wrong) <= 0.04
+
+
+def test_a_readers_pauses_are_no_second_speaker():
+    files = sorted(speech("librispeech").glob("dev-clean-mp3_1272-141231-*"))[18::2]
+    chunker, models = Chunker(), SpeakerModels(speaker_model())
+    chunks = chunker.feed(np.concatenate([read_audio(file) for file in files])) + chunker.finish()
+    phrases = [phrase for chunk in chunks for phrase in phrases_in(chunk, models)]
+    assert set(cluster(phrases)) == {0}
 
 
 def test_turns_keep_to_the_files_clock_after_a_late_start(model):

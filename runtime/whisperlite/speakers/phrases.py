@@ -29,6 +29,11 @@ _BRIEFEST = 20  # of a voice that is worth an embedding
 _SHORT = 70  # no cut leaves less: an embedding of under 0.7 s says little
 _LONG = 300  # a longer stretch may well hold a change of speaker
 
+# The segmentation bridges pauses, and a room's tone would pass for another speaker. In read speech,
+# such a part is about 40 dB under the rest of its voice.
+_SILENT = 3 * np.log(10)  # 30 dB, in log energy
+_LOUD = 80  # the percentile of loudness that is compared
+
 Frames = NDArray[np.intp]
 
 
@@ -92,9 +97,10 @@ def phrases_in(
         alone = np.flatnonzero(speaks & (voices.sum(axis=1) == 1))
         if len(alone) < _BRIEFEST:
             continue
-        parts, spoken = list(_cut(alone, loudness)), np.flatnonzero(speaks)
+        floor, spoken = np.percentile(loudness[alone], _LOUD) - _SILENT, np.flatnonzero(speaks)
+        parts = [p for p in _cut(alone, loudness) if np.percentile(loudness[p], _LOUD) > floor]
         shares = np.split(spoken, np.searchsorted(spoken, [part[0] for part in parts[1:]]))
-        for part, share in zip(parts, shares, strict=True):
+        for part, share in zip(parts, shares, strict=False):
             before_call()
             spans, embedding = _spans(chunk.first + share), models.embedding(banks[part])
             phrases.append(Phrase(spans, len(part) / FRAME_RATE, embedding, chunk.first, voice))
