@@ -38,6 +38,9 @@ class Network:
     `front` that `read_front` gives.
     """
 
+    encoder: Encoder
+    decoder: Decoder
+
     def __init__(
         self,
         bundle: Bundle,
@@ -53,13 +56,19 @@ class Network:
         self.manifest = manifest = bundle.manifest
         self.has_encoder = with_encoder and ENCODER in manifest.files
         self.log_mel, self.tokenizer = front or read_front(bundle)
-        # The decoder goes first: it is the larger, and loading briefly holds weights twice.
-        kind = CachelessDecoder if manifest.kind == "cacheless" else CachedDecoder
-        file = GraphFile(bundle.path / DECODER, threads, after_invoke)
-        self.decoder: Decoder = kind(file, manifest)
-        if self.has_encoder:
+
+        def load_decoder() -> None:
+            kind = CachelessDecoder if manifest.kind == "cacheless" else CachedDecoder
+            self.decoder = kind(GraphFile(bundle.path / DECODER, threads, after_invoke), manifest)
+
+        def load_encoder() -> None:
             graphs = open_encoder(bundle, device, threads, after_invoke)
             self.encoder = Encoder(graphs, manifest, self.log_mel)
+
+        # Loading briefly holds a file's weights twice, so the larger file goes first.
+        loaders = {DECODER: load_decoder} | ({ENCODER: load_encoder} if self.has_encoder else {})
+        for name in sorted(loaders, key=lambda name: -manifest.files[name].bytes):
+            loaders[name]()
 
     def listen(self, samples: Samples, fit: bool, pauses: Sequence[range] = ()) -> WindowState:
         return self.decoder.open(self.encoder(samples, fit, pauses))
