@@ -1,6 +1,9 @@
 """One-file models that fit their window, on a bare interpreter."""
 
+import re
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -163,6 +166,17 @@ def test_the_drop_in_file_has_the_released_contract_and_its_weights_once(bundle,
     )
     assert read_contents(fitted).signatures == read_contents(plain).signatures
     assert fitted.stat().st_size < 1.15 * plain.stat().st_size  # each window has its positions
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_call_leaves_none_of_the_file_in_memory(bundle, tmp_path):
+    path = shutil.copy(next(bundle(**AUDIO).glob("*.tflite")), tmp_path)
+    model = whisperlite.load(path)
+    assert model.transcribe(LIGHTS).text
+    maps = Path("/proc/self/smaps").read_text()
+    resident = re.findall(rf"{re.escape(path)}\n(?:.*\n)*?Rss: +(\d+) kB", maps)
+    assert resident
+    assert sum(map(int, resident)) < 5000  # of 50 MB
 
 
 @pytest.mark.parametrize(

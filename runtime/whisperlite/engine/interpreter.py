@@ -175,13 +175,19 @@ class IntegerSignature(Signature):
 class GraphFile:
     """A loaded .tflite file. Calibration reads its activations in `after_invoke`."""
 
-    def __init__(self, path: Path, threads: int, after_invoke: Observer | None = None) -> None:
+    def __init__(
+        self, path: Path, threads: int, after_invoke: Observer | None = None, xnnpack: bool = True
+    ) -> None:
         self._path, self._after_invoke = path, after_invoke
         package = interpreter_package()
         module = import_module(f"{package}.interpreter")
+        plain = module.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        settings = {} if xnnpack else {"experimental_op_resolver_type": plain}
         try:
             with quiet_interpreter():
-                self._interpreter = module.Interpreter(num_threads=threads, **_source(path))
+                self._interpreter = module.Interpreter(
+                    num_threads=threads, **settings, **_source(path)
+                )
                 self._interpreter.allocate_tensors()
         except (ValueError, RuntimeError) as error:
             raise BundleError(
@@ -225,6 +231,17 @@ def _source(path: Path) -> dict[str, Any]:
 
 def _mismatch(path: Path, cause: str) -> BundleError:
     return BundleError(f"{path} is not what its manifest describes ({cause}); {AGAIN}")
+
+
+def release_memory(path: Path) -> None:
+    """Give back what a call of a one-file model leaves behind.
+
+    Each of its branches and loops frees its tensors as it ends, and glibc keeps those blocks. The
+    embedding's lookups also bring pages of the file back.
+    """
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+    _release_file_pages(path)
 
 
 def _release_file_pages(path: Path) -> None:

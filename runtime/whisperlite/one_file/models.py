@@ -17,7 +17,7 @@ from ..audio.samples import Samples
 from ..bundle import Bundle
 from ..bundle.manifest import LANGUAGE_BYTES, STREAM_SIGNATURE, WINDOW_SIGNATURE
 from ..engine.compatibility import check_interpreter
-from ..engine.interpreter import GraphFile
+from ..engine.interpreter import GraphFile, interpreter_package, release_memory
 from ..errors import BundleError, OptionError
 from ..options import Options
 from ..pipeline.backend import Context
@@ -47,7 +47,11 @@ def open_one_file(bundle: Bundle, log_mel: LogMel, threads: int, path: Path | No
     is_audio = bundle.manifest.kind == "audio-file" and path is None
     path = path or bundle.graph_files[0]
     check_interpreter(bundle)
-    file = GraphFile(path, threads)
+    # TFLite 2.14's XNNPACK takes no int8 layer, and packs the rest anew for each subgraph that is
+    # called. A fitted file then takes five times as long, and three times the memory.
+    is_fitted_int8 = bundle.manifest.fits_itself and bundle.manifest.precision == "int8"
+    xnnpack = not (is_fitted_int8 and interpreter_package() == "tflite_runtime")
+    file = GraphFile(path, threads, lambda _: release_memory(path), xnnpack)
     if not is_audio:
         return FeatureInput(file, bundle, path, log_mel)
     kind = StreamInput if STREAM_SIGNATURE in file.signature_names else AudioInput
