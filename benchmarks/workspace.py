@@ -50,7 +50,7 @@ def bundle(model: str, *flags: str) -> Path:
     """Exported on first use. Delete models/benchmarks after changing the exporter."""
     path = MODELS / "-".join([model, *(flag.lstrip("-") for flag in flags)])
     if not path.exists():
-        is_calibrated = {"full-int8", "int16x8", "--low-rank"} & set(flags)
+        is_calibrated = {"full-int8", "int16x8", "--low-rank", "--calibration-clips"} & set(flags)
         extra = ["--calibration", str(_calibration())] if is_calibrated else []
         export = ["export", model, "-o", str(path), "--no-verify"]
         subprocess.run([*CLI, *export, *flags, *extra], check=True)
