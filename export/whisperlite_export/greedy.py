@@ -1,6 +1,6 @@
-"""Plain greedy decoding, for calibration and verification.
+"""Plain greedy decoding, for calibration.
 
-The runtime's own search is not used, so that tuning it cannot change an export or its check.
+The runtime's own search is not used, so that tuning it cannot change an export.
 """
 
 from __future__ import annotations

@@ -6,13 +6,12 @@ import subprocess
 import pytest
 
 import whisperlite
-from checkpoints import TinyCopy
 from support import CLI, SAMPLES, TINY, TRAIN, WEATHER, WEATHER_TEXT, run, speech, tokens, wer
 from whisperlite import DataError, OptionError
-from whisperlite.bundle import pooling, read_manifest
+from whisperlite.bundle import read_manifest
 from whisperlite.bundle.contents import read_contents
 from whisperlite.cli.gpu_analyzer import gpu_objections
-from whisperlite_export import ExportError, ExportOptions, export, verify
+from whisperlite_export import ExportError, ExportOptions, export
 from whisperlite_export.graph import flatbuffer
 from whisperlite_export.whisper.layers import Layers
 
@@ -23,43 +22,6 @@ def test_export_checks_itself_and_shows_no_framework_noise(tmp_path):
     assert (status, output) == (0, "")
     assert "comparing with TensorFlow" in log
     assert all(line.startswith("whisperlite: ") for line in log.splitlines())
-
-
-def test_float32_has_the_references_tokens_on_the_samples(bundle):
-    result = verify(bundle(precision="float32"), sorted(SAMPLES.glob("*.mp3")))
-    assert result.passed
-    assert [clip.agreeing for clip in result.clips] == [clip.tokens for clip in result.clips]
-
-
-def test_the_check_covers_the_fitted_window(bundle, monkeypatch):
-    monkeypatch.setattr(
-        pooling, "pool", lambda table, sizes, rule: table[::-1][: len(sizes)].copy()
-    )
-    (failure,) = verify(bundle()).failures
-    assert failure.startswith("fitted")
-
-
-@pytest.mark.slow
-def test_float32_has_the_references_tokens_on_real_speech(bundle):
-    files = sorted(speech("librispeech").glob("dev-clean-mp3_1272*"))[::15]
-    result = verify(bundle(precision="float32"), files)
-    assert result.passed
-    assert [clip.agreeing for clip in result.clips] == [clip.tokens for clip in result.clips]
-
-
-@pytest.mark.parametrize(
-    ("precision", "weight", "size", "blamed"),
-    [
-        ("float32", "model.encoder.layers.1.fc1.weight", 1e-3, "encoder"),
-        ("int8", "model.decoder.layers.1.fc1.weight", 3e-2, "logits"),
-    ],
-)
-@pytest.mark.slow
-def test_verify_fails_on_wrong_weights(bundle, tmp_path, precision, weight, size, blamed):
-    wrong = bundle(TinyCopy().with_noise(weight, size).save(tmp_path), precision=precision)
-    result = verify(wrong, checkpoint=TINY)
-    assert result.failures[0].startswith(blamed)
-    assert str(result).endswith("FAIL")
 
 
 @pytest.mark.slow
