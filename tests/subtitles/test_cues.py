@@ -85,7 +85,7 @@ def test_a_pause_is_a_break_and_no_word_is_left_behind():
     said = [(" word", 0.3, 0.6 * (index == 10)) for index in range(17)]
     assert [len(cue.plaintext.split()) for cue in cues(spoken(said, 100))] == [11, 6]
     steady = cues(spoken([(" word", 0.3, 0)] * 17, 100))
-    assert min(len(cue.plaintext.split()) for cue in steady) > 2
+    assert sorted(len(cue.plaintext.split()) for cue in steady) == [8, 9]
 
 
 def test_width_is_in_columns():

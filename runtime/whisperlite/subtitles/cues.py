@@ -21,6 +21,7 @@ _GROWTH = 1.25  # of the waiting units between two searches, which keeps the who
 # Costs, on the scale of `break_cost`.
 _CUE, _LONE_WORD, _TOO_SHORT = 1.0, 3 * MID_PHRASE, 5 * MID_PHRASE
 _RUN_ON = 1.5  # for each sentence that ends inside a cue
+_UNEVEN = 1e-5  # times a cue's units squared: of equally good breaks, the middle one wins
 
 
 def whole_cue(segment: Segment, keep_lines: bool = False) -> Cue:
@@ -148,7 +149,8 @@ class _Turn:
     def _cost(self, first: int, end: int) -> float:
         units = self._units
         room = units[end].start - units[first].start if end < len(units) else math.inf
-        return _CUE + _LONE_WORD * (end - first == 1) + _TOO_SHORT * (room < SHORTEST + GAP)
+        size = _LONE_WORD * (end - first == 1) + _UNEVEN * (end - first) ** 2
+        return _CUE + size + _TOO_SHORT * (room < SHORTEST + GAP)
 
     def _take(self, ends: list[int]) -> list[Cue]:
         groups = [self._units[first:end] for first, end in pairwise([0, *ends])]
