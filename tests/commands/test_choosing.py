@@ -96,6 +96,7 @@ def test_long_audio_is_refused_and_not_cut(model):
         model.choose(talk(3), NEAR)
 
 
+@pytest.mark.slow
 def test_real_words_are_chosen_and_others_refused(base):
     clips = load_clips(speech("words"))[::3]
     listed = random.Random(0).sample(sorted({clip.text for clip in clips}), 20)
