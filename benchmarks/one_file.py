@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from peer_models import released_bundle
+from peer_models import RELEASE, released_bundle
 from peers import Work, in_turns
 from whisperlite.evaluation.metrics import compare
 from whisperlite.evaluation.tables import table
@@ -26,7 +26,7 @@ def main() -> None:
     args = parser.parse_args()
     model, precision = args.models[0], ("--precision", args.precision)
     files = {
-        "b00b830": released_bundle(model, *ONE, *precision),
+        RELEASE: released_bundle(model, *ONE, *precision),
         "--window fit": bundle(model, *ONE, *precision, "--window", "fit"),
     }
     if not args.python:
