@@ -123,7 +123,7 @@ def _balance(weight: Floats, variance: Floats) -> Floats:
     columns += 1e-3 * columns.mean() + 1e-20
     balance = np.sqrt(columns ** (1 - _BALANCE) / variance**_BALANCE)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), len(balance))
-    return signs * balance / np.median(balance)
+    return np.asarray(signs * balance / np.median(balance))
 
 
 def _steps(weight: Floats) -> Floats:

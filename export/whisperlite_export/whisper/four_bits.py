@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +23,10 @@ from .dense import Dense
 @cache
 def _hadamard(size: int) -> Floats:
     """Return the orthonormal matrix for a power of two. As one array, it is stored once."""
-    doublings = [np.array([[1, 1], [1, -1]])] * (size.bit_length() - 1)
-    return np.asarray(reduce(np.kron, doublings, np.ones((1, 1))) / size**0.5, np.float32)
+    matrix: NDArray[Any] = np.ones((1, 1))
+    while len(matrix) < size:
+        matrix = np.kron(matrix, np.array([[1, 1], [1, -1]]))
+    return np.asarray(matrix / size**0.5, np.float32)
 
 
 class Rotation:
