@@ -1,5 +1,7 @@
 """The pool's order and its copies, with a list in place of a model's graphs."""
 
+import os
+import sys
 import threading
 from concurrent.futures import wait
 
@@ -65,6 +67,20 @@ def test_an_urgent_task_runs_between_two_calls_of_a_running_one():
     assert order == ["urgent", "running", "equal"]
     assert isinstance(urgent.exception(), ZeroDivisionError)
     assert running.exception() is None
+
+
+def test_an_urgent_task_that_is_alone_starts_at_once_and_the_others_pause():
+    (pool, _), order = pool_of(2, 2), []
+    usual = pool.run(lambda _: os.nice(0))
+    slow = [occupy(pool, lambda: (checkpoint(), order.append(os.nice(0)))) for _ in range(2)]
+    urgent, go_on = occupy(pool, lambda: order.append("urgent"), priority=1, alone=True)
+    for _, may_go_on in slow:
+        may_go_on.set()
+    assert not wait([task for task, _ in slow], 0.2).done
+    go_on.set()
+    wait([urgent, *(task for task, _ in slow)], PATIENCE)
+    assert order == ["urgent", *[min(usual + 7, 19) if sys.platform == "linux" else usual] * 2]
+    assert pool.submit(lambda _: os.nice(0)).result(PATIENCE) == usual
 
 
 def test_cancelled_and_abandoned_tasks_stop_and_the_pool_goes_on():

@@ -10,10 +10,13 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
+import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,6 +31,7 @@ T = TypeVar("T")
 # each core, and a larger model has long ops, which threads share well.
 _BYTES_A_THREAD = 150_000_000
 _MOST_WORKERS = 8  # an eighth of a worker's time is in Python, which runs on one core at a time
+_NICENESS = 7  # Linux then gives an urgent task five sixths of a core that the two compete for
 
 
 def worker_count(threads: int, files: Sequence[Path]) -> int:
@@ -51,13 +55,16 @@ class _Worker:
     threads: int
     graphs: Any = None  # loaded on first use
     is_busy: bool = False
+    priority: int = 0  # of its task
+    thread: threading.Thread | None = None  # which runs that
 
 
 class Pool(Generic[G]):
     """Runs tasks by priority, and in order among equals. `load` makes a copy of the graphs.
 
-    A task that is alone runs on one more copy, which has all the threads. Threads live only while
-    there is work, so a pool needs no closing. `files` are those that `load` reads.
+    A task that is alone at its priority runs on one more copy, which has all the threads, while
+    less urgent ones pause. Threads live only while there is work, so a pool needs no closing.
+    `files` are those that `load` reads.
     """
 
     def __init__(
@@ -69,7 +76,7 @@ class Pool(Generic[G]):
         self._whole = self._workers[0] if workers == 1 else _Worker(threads)
         self._queue: list[tuple[int, int, Task[Any]]] = []
         self._order = itertools.count()
-        self._lock, self._loading = threading.Lock(), threading.Lock()
+        self._lock, self._loading = threading.Condition(), threading.Lock()
 
     def submit(
         self,
@@ -80,8 +87,7 @@ class Pool(Generic[G]):
     ) -> Task[T]:
         """`alone` says that the caller has no other work that could run beside this."""
         with self._lock:
-            is_idle = not (self._queue or any(w.is_busy for w in (self._whole, *self._workers)))
-            task = Task(work, priority, cancel, alone and is_idle)
+            task = Task(work, priority, cancel, alone and self._goes_first(priority))
             heapq.heappush(self._queue, (-priority, next(self._order), task))
         self._wake()
         return task
@@ -96,6 +102,11 @@ class Pool(Generic[G]):
         finally:
             task.abandoned = True
 
+    def _goes_first(self, priority: int) -> bool:
+        running = (worker.priority for worker in (self._whole, *self._workers) if worker.is_busy)
+        waiting = (task.priority for _, _, task in self._queue[:1])
+        return all(other < priority for other in (*running, *waiting))
+
     def _wake(self) -> None:
         threading.Thread(target=self._serve, name="whisperlite-worker", daemon=False).start()
 
@@ -106,11 +117,12 @@ class Pool(Generic[G]):
                 self._wake()  # another worker may be free too
             settle: Callable[[], None] | None
             try:
-                settle = self._perform(entry[2], worker) if self._prepare(worker) else None
+                settle = self._perform_apart(entry[2], worker) if self._prepare(worker) else None
             except BaseException as error:
                 settle = partial(entry[2].set_exception, error)
             with self._lock:  # before the caller wakes, so that its next task finds the pool idle
                 worker.is_busy = False
+                self._lock.notify_all()
                 if settle is None:
                     heapq.heappush(self._queue, entry)
             if settle:
@@ -118,14 +130,19 @@ class Pool(Generic[G]):
 
     def _take(self) -> tuple[_Worker, tuple[int, int, Task[Any]]] | None:
         with self._lock:
-            free = [worker for worker in self._workers if not worker.is_busy]
-            if self._whole.is_busy or not (self._queue and free):
+            if self._whole.is_busy or not self._queue:
                 return None
             entry = heapq.heappop(self._queue)
-            is_alone = entry[2].alone and not self._queue and len(free) == len(self._workers)
-            worker = self._whole if is_alone else free[0]
-            worker.is_busy = True
-            return worker, entry
+            task, free = entry[2], [worker for worker in self._workers if not worker.is_busy]
+            if task.alone and self._goes_first(task.priority):
+                free = [self._whole]
+                for other in self._workers:
+                    _yield_core(other.thread)
+            if not free:
+                heapq.heappush(self._queue, entry)
+                return None
+            free[0].is_busy, free[0].priority = True, task.priority
+            return free[0], entry
 
     def _prepare(self, worker: _Worker) -> bool:
         """Load a worker's graphs. If their files were replaced, a loaded copy does all the work."""
@@ -139,10 +156,19 @@ class Pool(Generic[G]):
                 with self._lock:
                     self._whole, self._workers = loaded[0], loaded[:1]
                 return False
-            if loaded == [self._whole]:  # it comes back, and then stays, if a task is alone again
+            # It comes back, and then stays, if a task is alone again.
+            if loaded == [self._whole] and not self._whole.is_busy:
                 self._whole.graphs = None
             worker.graphs = self._load(worker.threads)
             return True
+
+    def _perform_apart(self, task: Task[T], worker: _Worker) -> Callable[[], None]:
+        """In a thread of its own, as one that has yielded its core cannot take that back."""
+        done = []
+        worker.thread = threading.Thread(target=lambda: done.append(self._perform(task, worker)))
+        worker.thread.start()
+        worker.thread.join()
+        return done[0]
 
     def _perform(self, task: Task[T], worker: _Worker) -> Callable[[], None]:
         """Do the work, and return what gives its caller the result."""
@@ -157,7 +183,13 @@ class Pool(Generic[G]):
             del task.work  # and with it the audio
 
     def _give_way(self, worker: _Worker, priority: int) -> None:
-        """Do the waiting tasks that are more urgent than `priority`, on this worker's graphs."""
+        """Wait for a more urgent task that runs alone, and do those that wait, on these graphs."""
+        whole = self._whole
+        if whole.is_busy and worker is not whole:
+            began = time.perf_counter()
+            with self._lock:
+                self._lock.wait_for(lambda: not (whole.is_busy and whole.priority > priority))
+            _running.lent_seconds += time.perf_counter() - began
         while self._queue:
             with self._lock:
                 if not self._queue or self._queue[0][2].priority <= priority:
@@ -166,6 +198,13 @@ class Pool(Generic[G]):
             began, before = time.perf_counter(), _running.lent_seconds
             self._perform(urgent, worker)()
             _running.lent_seconds = before + time.perf_counter() - began
+
+
+def _yield_core(thread: threading.Thread | None) -> None:
+    """A call of a graph cannot be paused, but on Linux its thread can be given less of a core."""
+    if sys.platform == "linux" and thread and thread.is_alive() and thread.native_id:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, thread.native_id, os.nice(0) + _NICENESS)
 
 
 def _version(file: Path) -> tuple[int, ...]:
