@@ -52,9 +52,9 @@ def score(chosen: Sequence[Recording], texts: Sequence[str]) -> tuple[str, ...]:
         result = compare(truth, text, language)
         counts.update(errors=result.errors, words=result.length)
         true, written = _WORD.findall(truth), _WORD.findall(text)
-        bare = (" ".join(word.lower() for word, _ in each) for each in (true, written))
+        said, heard = (" ".join(word.lower() for word, _ in each) for each in (true, written))
         spellings, names = defaultdict[str, list[str]](list), set[str]()
-        for chunk in jiwer.process_words(*bare).alignments[0]:
+        for chunk in jiwer.process_words(said, heard).alignments[0]:
             places = range(chunk.ref_start_idx, chunk.ref_end_idx)
             for i, j in zip(places, range(chunk.hyp_start_idx, chunk.hyp_end_idx), strict=False):
                 (word, after), (own, own_after) = true[i], written[j]
