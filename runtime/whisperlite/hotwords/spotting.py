@@ -47,7 +47,9 @@ def spot(
 ) -> list[Spot]:
     """Every run of words that ends after the first `settled` tokens, with each term near it."""
     runs: list[tuple[int, int, list[str]]] = []
-    owners, sounds, least = [], [], []
+    owners: list[int] = []
+    sounds: list[str] = []
+    least: list[float] = []
     words = _words(tokens, tokenizer, language not in WITHOUT_SPACES)
     for first, word in enumerate(words):
         if not tokenizer.decode(tokens[word.start : word.stop]).lstrip()[:1].isalnum():

@@ -36,7 +36,8 @@ def margins(
     tails = {trial: (*trial.tokens, *tokens[trial.stop :][:_FOLLOWING]) for trial in trials}
     alive = {t: t.allowance - sum(logprobs[t.start : t.stop + _FOLLOWING]) for t in tails}
     text = Branch([*prompt, *tokens[:-1]])  # the tree forgets whatever a call leaves out
-    passed, depth = {}, 0
+    passed: dict[Trial, float] = {}
+    depth = 0
     while alive:
         by_context: dict[tuple[int, ...], list[Trial]] = {}
         for trial in alive:
