@@ -25,9 +25,9 @@ DETECTOR_MEMORY = 2.0
 
 LONG_PAUSE = 1.0  # seconds: a pause inside a sentence is shorter
 SHORTEST_WINDOW = 0.5  # share of a window before which it is not cut, as short ones lose context
-# Seconds at each end of a pause that are not pooled. On 14 clips of train-clean, 0.3, 0.1 and 0.03
-# give 9766, 9270 and 8852 rows, which diverge 0.003, 0.004 and 0.010 nats from the full window.
-POOL_PAUSES = 0.1
+# Seconds at each end of a pause that are not pooled. 0.1 saves a twentieth of the rows, but the
+# joined meetings' WER rose from 32 to 34 %.
+POOL_PAUSES = 0.3
 
 # Decoding a window (decode_window.py, budget.py, history.py)
 
