@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import ctypes
 import io
 import logging
 import os
@@ -31,6 +32,7 @@ COMMANDS = {
     "inspect": ("show what is in a bundle or a .tflite file", None),
     "cache": ("list or clear the models that were made from a name", None),
 }
+_M_ARENA_MAX = -8  # glibc's malloc.h
 _EXPORT_MODULES = {"tensorflow", "tf_keras", "transformers", "ai_edge_quantizer"}
 
 
@@ -105,3 +107,5 @@ def _set_up_process() -> None:
     logger = logging.getLogger("whisperlite")
     logger.handlers, logger.propagate = [_Reporter()], False
     logger.setLevel(logging.INFO)
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_ARENA_MAX, 1)  # workers then reuse what each other frees, which saves 30 MB

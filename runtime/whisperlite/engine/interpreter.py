@@ -239,9 +239,13 @@ def release_memory(path: Path) -> None:
     Each of its branches and loops frees its tensors as it ends, and glibc keeps those blocks. The
     embedding's lookups also bring pages of the file back.
     """
+    release_freed_memory()
+    _release_file_pages(path)
+
+
+def release_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
-    _release_file_pages(path)
 
 
 def _release_file_pages(path: Path) -> None:

@@ -13,6 +13,7 @@ from ..decoding.drafts import TextDraft
 from ..decoding.rounds import Tally
 from ..engine.cacheless import NO_ATTENTION
 from ..engine.encoder import max_samples
+from ..engine.interpreter import release_freed_memory
 from ..engine.network import Network
 from ..engine.pool import Pool, worker_count
 from ..errors import OptionError
@@ -136,5 +137,7 @@ class WhisperTranscriber:
     def transcribe(
         self, graphs: Recognizer, audio: Excerpt, before: Callable[[], Context]
     ) -> WindowResult:
+        if not audio.is_last:
+            release_freed_memory()  # graphs that grew for a longer window leave holes
         search = self.search(graphs, audio, self.history(before))
         return search.plainly() if self._options.plain else search.thoroughly()
