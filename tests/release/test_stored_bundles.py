@@ -86,11 +86,14 @@ def test_a_stored_bundle_still_verifies(stored, commit):
 @pytest.mark.parametrize("commit", RELEASES)
 @pytest.mark.parametrize("flags", ["--decoder-layers 0,3", f"--decoder-only {OLD_TARGET}"])
 @pytest.mark.slow
-def test_a_stored_student_drafts_for_old_and_new_teachers(stored, bundle, commit, flags):
+def test_a_stored_student_drafts_for_old_and_new_teachers(
+    stored, bundle, sums_in_order, commit, flags
+):
     student = stored(flags, commit)
     for teacher in (stored("", commit), bundle()):
         drafted = whisperlite.load(teacher, draft=student).transcribe(WEATHER, draft_length=2)
-        assert drafted == whisperlite.load(teacher).transcribe(WEATHER, draft_length=0)
+        plain = whisperlite.load(teacher).transcribe(WEATHER, draft_length=0)
+        assert drafted == plain if sums_in_order else tokens(drafted) == tokens(plain)
 
 
 def signatures(folder):
