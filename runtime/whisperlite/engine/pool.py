@@ -165,7 +165,9 @@ class Pool(Generic[G]):
     def _perform_apart(self, task: Task[T], worker: _Worker) -> Callable[[], None]:
         """In a thread of its own, as one that has yielded its core cannot take that back."""
         done = []
-        worker.thread = threading.Thread(target=lambda: done.append(self._perform(task, worker)))
+        worker.thread = threading.Thread(
+            target=lambda: done.append(self._perform(task, worker)), name="whisperlite-worker"
+        )
         worker.thread.start()
         worker.thread.join()
         return done[0]
