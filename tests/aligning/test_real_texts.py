@@ -18,6 +18,7 @@ def aligned(model, audio, text, **options):
         ("sound-cues.opus", "sound-cues.srt"),
     ],
 )
+@pytest.mark.slow
 def test_subtitles_that_are_in_step_stay_so(base, audio, text):
     result = aligned(base, fault(audio), text)
     cues = read_script(fault(text).read_text("utf-8"), text).passages

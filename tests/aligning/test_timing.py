@@ -67,6 +67,7 @@ def test_no_segment_spans_speech_that_is_not_its_own(model, recording):
     assert result.warnings[0].startswith("cue 1 has words that were not heard")
 
 
+@pytest.mark.slow
 def test_a_text_is_followed_across_windows(model, recording):
     audio, last_start = recording
     audio = np.concatenate([audio, silence(0.5)])

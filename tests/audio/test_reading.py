@@ -21,6 +21,7 @@ def tone(rate, seconds=1.0):
     )
 
 
+@pytest.mark.slow
 def test_every_shared_format_gives_its_words(model):
     words = {
         "jfk": "your country",

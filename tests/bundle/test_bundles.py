@@ -61,6 +61,7 @@ def places(value, path=()):
 
 
 @pytest.mark.parametrize("options", [{}, {"seconds": 2}, {"single_file": True}])
+@pytest.mark.slow
 def test_any_bad_edit_is_one_line_or_harmless(bundle, tmp_path, options):
     folder = shutil.copytree(bundle(**options), tmp_path / "copy")
     text, rng, refused = (folder / "manifest.json").read_text(), random.Random(0), 0

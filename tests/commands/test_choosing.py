@@ -105,6 +105,7 @@ def test_real_words_are_chosen_and_others_refused(base):
     assert np.mean([chosen is None for said, chosen in results if said not in listed]) > 0.6
 
 
+@pytest.mark.slow
 def test_other_scripts(base):
     clips = [c for c in load_clips(speech("multilingual")) if c.language in ("zh", "ja", "de")]
     clips = list({clip.language: clip for clip in clips[::-1]}.values())

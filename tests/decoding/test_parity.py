@@ -56,6 +56,7 @@ def test_sequences_equal_tensorflows(exact, reference, clip, beams):
 
 
 @pytest.mark.parametrize("timestamps", [False, True])
+@pytest.mark.slow
 def test_greedy_tokens_and_scores_equal_pytorchs(exact, pytorch, samples, timestamps):
     result = exact.transcribe(samples, timestamps=timestamps, full_scores=True, **EXACT)
     ours, (output, sequences, scores) = (
@@ -69,6 +70,7 @@ def test_greedy_tokens_and_scores_equal_pytorchs(exact, pytorch, samples, timest
 
 
 @pytest.mark.parametrize(("beams", "penalty"), [(2, 1.0), (5, 1.0), (5, 0.3)])
+@pytest.mark.slow
 def test_n_best_and_their_scores_equal_pytorchs(exact, pytorch, samples, beams, penalty):
     search = {"beam_size": beams, "n_best": beams, "length_penalty": penalty}
     ours = exact.transcribe(samples, timestamps=False, **search, **EXACT).windows[0].hypotheses

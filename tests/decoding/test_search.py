@@ -101,6 +101,7 @@ def test_tokens_can_be_suppressed_and_capped(model):
 
 
 @pytest.mark.parametrize("settings", [{}, {"draft_text": "the " * 500, "draft_length": 9}])
+@pytest.mark.slow
 def test_decoding_that_never_ends_stops_at_the_last_position(model, ids, settings):
     endless = {"suppress_tokens": [ids.eot], "temperature": 0, "timestamps": False}
     result = model.transcribe(LIGHTS, window="full", **endless, **settings)

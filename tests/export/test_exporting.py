@@ -76,6 +76,7 @@ def test_int8_holds_its_vocabulary_table_once_and_only_builtin_ops(bundle):
         assert not [op for op in read_contents(file).ops if op.startswith("CUSTOM")]
 
 
+@pytest.mark.slow
 def test_weights_past_the_flatbuffer_limit_are_stored_after_it(model, tmp_path, monkeypatch):
     monkeypatch.setattr(flatbuffer, "INLINE_LIMIT", 0)
     outside = whisperlite.load(export(TINY, tmp_path, verify=False))
@@ -98,6 +99,7 @@ def test_tflite_2_14_says_how_to_get_a_bundle_it_can_run(bundle, on_tflite_2_14)
         assert "--target tflite-2.14" in done.stderr
 
 
+@pytest.mark.slow
 def test_static_graphs_use_the_smallest_window(bundle, exact):
     folder = bundle(precision="float32", target="tflite-2.14")
     static = whisperlite.load(folder)
@@ -118,6 +120,7 @@ def test_static_graphs_pass_the_gpu_analyzer_and_a_loop_does_not(bundle):
     )
 
 
+@pytest.mark.slow
 def test_a_short_window_pools_in_the_graph_as_the_runtime_does(bundle, exact):
     samples = whisperlite.read_audio(TRAIN).copy()
     samples.resize(6 * 16000)
@@ -127,6 +130,7 @@ def test_a_short_window_pools_in_the_graph_as_the_runtime_does(bundle, exact):
     assert ours.token_logprobs == pytest.approx(elastic.token_logprobs, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_full_int8_leaves_no_dense_layer_or_convolution_in_float(tmp_path, caplog):
     folder = export(TINY, tmp_path, precision="full-int8", calibration=SAMPLES, verify=False)
     assert "too little to calibrate on" in caplog.text
@@ -147,6 +151,7 @@ def test_useless_calibration_data_gets_a_message(tmp_path):
     assert list(tmp_path.iterdir()) == [data]
 
 
+@pytest.mark.slow
 def test_a_bundle_can_carry_its_language(bundle):
     model = whisperlite.load(bundle(language="German"))
     brief = {"max_new_tokens": 2, "temperature": 0}

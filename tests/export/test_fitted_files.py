@@ -65,6 +65,7 @@ def test_audio_goes_in_and_text_comes_out(bundle, default, network):
 
 
 @pytest.mark.parametrize("timestamps", [0, 1])
+@pytest.mark.slow
 def test_float32_has_the_runtimes_tokens_and_scores(bundle, exact, monkeypatch, timestamps):
     """The clip ends on a multiple of ten rows, so that both pool it alike. It outgrows the first
     text cache."""
@@ -88,6 +89,7 @@ def test_silence_and_steady_noise_give_no_text(default, level):
     assert not default(audio=window(noise))["text"].any()
 
 
+@pytest.mark.slow
 def test_a_short_loop_transcribes_any_length(seeking, model):
     (clip,) = load_clips(speech("longform"), match="128104")
     samples, start, whole = np.concatenate([clip.read(), silence(35), read_audio(TRAIN)]), 0, ""
@@ -156,6 +158,7 @@ def test_every_command_takes_the_file_alone(bundle, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["litert", "tflite-2.14"])
+@pytest.mark.slow
 def test_the_drop_in_file_has_the_released_contract_and_its_weights_once(bundle, target):
     fitted, plain = (
         next(folder.glob("*.tflite"))

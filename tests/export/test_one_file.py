@@ -69,6 +69,7 @@ def test_names_signatures_and_sizes_suit_the_apps(bundle, english_checkpoint):
     assert verify(english).passed
 
 
+@pytest.mark.slow
 def test_float32_has_the_split_bundles_tokens(bundle, exact):
     one = whisperlite.load(bundle(single_file=True, precision="float32"))
     for options in ({}, {"language": "de"}, {"task": "translate"}):

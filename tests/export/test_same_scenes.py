@@ -41,6 +41,7 @@ def test_a_sentence_across_the_edge(agree, past_the_edge):
     agree(ending_at(EDGE + past_the_edge, read_audio(LIGHTS)), WORDS[LIGHTS])
 
 
+@pytest.mark.slow
 def test_talk_whose_last_word_is_past_the_edge(agree):
     samples = np.concatenate([talk(2), read_audio(LIGHTS)])
     agree(ending_at(EDGE + 0.6, samples), 2 * sum(WORDS.values()) + WORDS[LIGHTS])

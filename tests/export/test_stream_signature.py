@@ -70,6 +70,7 @@ def test_a_locale_chooses_the_chinese_characters(bundle, tiny, locale, words):
     assert (transcript.text, list(transcript.warnings)) == (said.text, [])
 
 
+@pytest.mark.slow
 def test_a_stored_model_takes_the_language_and_says_that_it_ignores_the_script(stored):
     model = whisperlite.load(stored("--single-file --input audio", LAST_RELEASE))
     transcript = model.transcribe(LIGHTS, language="zh-TW")
@@ -101,6 +102,7 @@ def test_the_first_segment_starts_after_a_music_intro(on_base):
     assert first.start == pytest.approx(10.2, abs=0.5)
 
 
+@pytest.mark.slow
 def test_a_window_of_unbroken_speech_is_split_between_sentences(on_base):
     """Whisper gives one pair of timestamps to the 24 s from "We fly" on."""
     said = stream(on_base, read_audio(speech("speakers/sales-call.opus"))[50 * RATE : 100 * RATE])

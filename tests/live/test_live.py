@@ -35,6 +35,7 @@ def settled(shown):
     return "".join(caption.stable for caption in shown)
 
 
+@pytest.mark.slow
 def test_the_text_does_not_depend_on_the_chunks(model):
     audio = np.concatenate([talk(1), silence(1.5), read_audio(LIGHTS)])
     (text,) = {settled(captions(model.stream(), audio, size)) for size in (3001, RATE, len(audio))}
@@ -56,6 +57,7 @@ def test_chinese_gets_no_english_and_no_loop(base):
     assert wer("甚至出现交易几乎停滞的情况", text, "zh") < 0.2
 
 
+@pytest.mark.slow
 def test_the_next_utterance_may_be_in_another_language(base):
     audio = read_audio(fault("english-then-es-002.opus"))
     assert "cantidad de gente" in settled(captions(base.stream(), audio, RATE))

@@ -65,6 +65,7 @@ def joined(base):
 @pytest.mark.parametrize(
     "options", [{}, {"timestamps": False}, {"condition_on_previous_text": True}]
 )
+@pytest.mark.slow
 def test_nothing_is_lost_or_repeated_at_a_boundary(base, joined, options):
     audio, truth, apart = joined
     result = base.transcribe(audio, **options)
@@ -121,6 +122,7 @@ def test_faint_speech_is_still_heard(model):
     assert wer(WEATHER_TEXT, model.transcribe(read_audio(WEATHER) / 300).text) < 0.15
 
 
+@pytest.mark.slow
 def test_languages_are_detected_limited_forced_and_translated(base):
     german = speech("multilingual/fleurs-de-000.ogg")
     detected = base.transcribe(german)

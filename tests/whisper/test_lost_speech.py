@@ -108,6 +108,7 @@ HELD_OUT = 1462, 2412, 777
 
 
 @pytest.mark.parametrize(("lost", "reader"), list(enumerate(HELD_OUT)))
+@pytest.mark.slow
 def test_a_skipped_sentence_of_a_held_out_reader_is_found(base, deafen, lost, reader):
     parts, _ = sentences(reader, 3)
     alone = [base.transcribe(part).text for part in parts]
@@ -117,6 +118,7 @@ def test_a_skipped_sentence_of_a_held_out_reader_is_found(base, deafen, lost, re
 
 
 @pytest.mark.parametrize("reader", HELD_OUT)
+@pytest.mark.slow
 def test_a_held_out_reader_who_says_a_sentence_twice_is_written_twice(base, reader):
     (part,), _ = sentences(reader, 1)
     once, twice = (base.transcribe(np.tile(part, times)).text.split() for times in (1, 2))
@@ -210,6 +212,7 @@ def test_babble_stays_within_the_budget_and_is_reported(model, monkeypatch):
     assert sum(rows) < 2.5 * 50 * result.duration
 
 
+@pytest.mark.slow
 def test_silence_before_a_tightly_trimmed_digit_makes_it_more_often_right(base, monkeypatch):
     """Base mishears many of these 8 kHz clips however they are decoded: "five" as "bye"."""
     clips = load_clips(speech("digits-8khz"))[::2]
