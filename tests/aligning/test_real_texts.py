@@ -46,13 +46,16 @@ def test_names_are_speakers(base):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("text", "end", "opening", "times"),
+    ("text", "end", "opening", "start", "ends"),
     [
-        ("cut-passage.txt", 135, "Let me ask you this", (80.6, 86.4)),
-        ("true-quote.txt", 58, "Tell me more", (29, 33)),
+        # The text's last word ends at 85.5 s. Then "exactly" is said until 86.4 s, which the text
+        # leaves out, and which base writes on some CPUs only.
+        ("cut-passage.txt", 135, "Let me ask you this", 80.6, (85.5, 86.4)),
+        ("true-quote.txt", 58, "Tell me more", 29, (33,)),
     ],
 )
-def test_a_passage_is_found_after_speech_that_was_cut(base, text, end, opening, times):
+def test_a_passage_is_found_after_speech_that_was_cut(base, text, end, opening, start, ends):
     result = aligned(base, speech("speakers/sales-call.opus"), text, end=end)
     (segment,) = (s for s in result.segments if s.text.startswith(opening))
-    assert (segment.start, segment.end) == pytest.approx(times, abs=0.5)
+    assert segment.start == pytest.approx(start, abs=0.5)
+    assert min(abs(segment.end - time) for time in ends) <= 0.5
