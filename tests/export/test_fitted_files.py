@@ -134,7 +134,8 @@ def test_a_fitted_window_that_never_ends_is_decoded_again_on_the_full_one(bundle
 
 @pytest.mark.parametrize("shape", [TinyCopy.like_v3, TinyCopy.english_only])
 @pytest.mark.slow
-def test_other_shapes_say_what_their_split_bundles_do(bundle, tmp_path, shape):
+def test_other_shapes_say_what_their_split_bundles_do(bundle, tmp_path, monkeypatch, shape):
+    monkeypatch.setattr(whisperlite.thresholds, "UNSURE", -99)  # the graph keeps an unsure text
     checkpoint = shape(TinyCopy()).save(tmp_path)
     split = whisperlite.load(bundle(checkpoint, precision="float32"))
     result = bare(bundle(checkpoint, precision="float32", **AUDIO))(

@@ -1,12 +1,13 @@
 """int4: the rounding, and the graphs that are written from it."""
 
 import logging
+import shutil
 
 import numpy as np
 import pytest
 
 import whisperlite
-from support import SAMPLES, TINY, WEATHER, WEATHER_TEXT, speech, wer
+from support import RATE, SAMPLES, TINY, WEATHER, WEATHER_TEXT, speech, wer
 from whisperlite.bundle import open_bundle
 from whisperlite.bundle.pooling import POOLING
 from whisperlite.engine.interpreter import GraphFile
@@ -80,17 +81,30 @@ def test_speech_brings_int4_closer_to_the_checkpoint(bundle, tmp_path, caplog):
         without = export(TINY, tmp_path / "m", precision="int4", pooling="standard", verify=False)
     assert "--calibration" in caplog.text
 
-    source, samples = Checkpoint(TINY), whisperlite.read_audio(speech(QUILTER))
-    said = whisperlite.load(bundle()).transcribe(samples, timestamps=False).segments[0].tokens
-    tokens = [*source.vocabulary.ids.start("en", "transcribe", False), *said]
-    model, windows = NumericWhisper(source), fitted_windows(source, [samples], POOLING)
-    (exact,) = model.logits(model.encode(windows), [windows[0].bias], [tokens])
+    source, plain, cases = Checkpoint(TINY), whisperlite.load(bundle()), []
+    model = NumericWhisper(source)
+    for file in sorted(speech("librispeech").glob("test-other_*"))[::8]:
+        samples = whisperlite.read_audio(file)[: 10 * RATE]
+        said = plain.transcribe(samples, timestamps=False).segments[0].tokens
+        tokens = [*source.vocabulary.ids.start("en", "transcribe", False), *said]
+        windows = fitted_windows(source, [samples], POOLING)
+        cases.append(
+            (samples, tokens, *model.logits(model.encode(windows), [windows[0].bias], [tokens]))
+        )
 
     def distance(folder):
-        state = Network(open_bundle(folder), 1).listen(samples, fit=True)
-        return divergence(exact, state.logits([tokens], len(tokens))[0])[3:].mean()
+        network, each = Network(open_bundle(folder), 1), []
+        for samples, tokens, exact in cases:
+            logits = network.listen(samples, fit=True).logits([tokens], len(tokens))[0]
+            each += [*divergence(exact, logits)[3:]]
+        return np.mean(each)
 
-    assert distance(bundle(precision="int4", calibration=SAMPLES)) < distance(without)
+    # Real speech: the samples are in the built-in sentence's own voice, and gain nothing.
+    (clips := tmp_path / "clips").mkdir()
+    for file in sorted(speech("librispeech").glob("train-clean_*"))[::14]:
+        shutil.copy(file, clips)
+    calibrated = bundle(precision="int4", calibration=clips)
+    assert distance(calibrated) < 0.75 * distance(without)  # 0.068 against 0.135
 
 
 @pytest.mark.slow

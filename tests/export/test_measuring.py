@@ -76,7 +76,8 @@ def test_a_low_rank_encoder_is_smaller_and_hears_other_speech(bundle):
         folder / "encoder.tflite"
     ).stat().st_size
     assert saved > 0.15 * 4 * 12 * 384**2
-    assert "middle classes" in whisperlite.load(folder).transcribe(speech(QUILTER)).text
+    text = whisperlite.load(folder).transcribe(speech(QUILTER)).text
+    assert "middle classes" in text.lower()  # on Zen 1, it writes "Middle Classes"
 
 
 @pytest.mark.slow

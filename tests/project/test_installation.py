@@ -100,7 +100,7 @@ def test_from_git_on_the_newest_python_it_downgrades_nothing_and_every_command_w
 
     # Without transformers' own bounds, every library is as new as ours allow.
     pip("uninstall", "transformers")
-    tools = "pytest", "pytest-xdist", "hypothesis", "openai"
+    tools = "pytest", "pytest-xdist", "hypothesis", "openai", "pysubs2"
     pip("install", "--upgrade", f"whisperlite[serve,listen,eval,speakers] @ {source}", *tools)
 
     def whisperlite(*arguments, **settings):
