@@ -3,10 +3,12 @@
 import re
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 import whisperlite
 from checkpoints import TinyCopy
@@ -62,6 +64,22 @@ def test_audio_goes_in_and_text_comes_out(bundle, default, network):
     sides = [side for signature in contents.signatures.values() for side in signature.values()]
     assert all(min(tensor["shape"]) > 0 for side in sides for tensor in side.values())
     assert not [op for op in contents.ops if op.startswith("CUSTOM")]
+
+
+@pytest.mark.parametrize("options", [AUDIO, {"single_file": True, "window": "fit"}])
+def test_each_layers_weights_are_read_by_one_op(bundle, options):
+    """XNNPACK packs a copy of them for each op."""
+    model = schema.Model.GetRootAs(next(bundle(**options).glob("*.tflite")).read_bytes())
+    layers = schema.BuiltinOperator.FULLY_CONNECTED, schema.BuiltinOperator.CONV_2D
+    readers = Counter(
+        graph.Tensors(op.Inputs(1)).Buffer()
+        for graph in map(model.Subgraphs, range(model.SubgraphsLength()))
+        for op in map(graph.Operators, range(graph.OperatorsLength()))
+        if model.OperatorCodes(op.OpcodeIndex()).BuiltinCode() in layers
+    )
+    large = [n for buffer, n in readers.items() if model.Buffers(buffer).DataLength() > 100_000]
+    assert len(large) > 40
+    assert set(large) == {1}
 
 
 @pytest.mark.parametrize("timestamps", [0, 1])

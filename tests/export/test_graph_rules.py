@@ -161,3 +161,16 @@ def test_an_op_that_no_output_needs_is_not_written(evaluate, tmp_path):
     assert evaluate(rule, x=np.float32(1)) == [2]
     ops = Interpreter(str(tmp_path / "rule.tflite"))._get_ops_details()
     assert [op["op_name"] for op in ops] == ["ADD"]
+
+
+def test_a_loop_hands_back_what_it_did_not_change_without_a_copy(evaluate):
+    def rule(x, step):
+        def add(g, s):
+            return {"total": g.add(s["total"], s["step"])}
+
+        start = {"total": x.tensor, "step": step.tensor}
+        done = x.g.repeat("add", lambda g, s: g.less(s["total"], 10.0), add, start)
+        assert done["step"] is step.tensor
+        return Value(x.g, done["total"]) * Value(x.g, done["step"])
+
+    assert evaluate(rule, x=np.float32(1), step=np.float32(4)) == [52]

@@ -317,13 +317,18 @@ class Graph:
         return self.loop(loop_graphs(name, test, step, start), start)
 
     def loop(self, graphs: tuple[Graph, Graph], start: Mapping[str, Operand]) -> State:
-        """Like `repeat`, with the graphs from `loop_graphs`, which several loops may share."""
+        """Like `repeat`, with the graphs from `loop_graphs`, which several loops may share.
+
+        An entry that the body leaves alone is returned as it was given. TFLite then finds the
+        loop's own output unread, and does not copy it. It would still reserve its declared size.
+        """
         condition, body = graphs
-        operands = [as_tensor(start[name]) for name in body.inputs]
-        results = [_like(tensor) for tensor in operands]
+        given = {name: as_tensor(start[name]) for name in body.inputs}
+        changed = {n: _like(t) for n, t in given.items() if body.outputs[n] is not body.inputs[n]}
+        results = [changed.get(name) or replace(_like(t), shape=()) for name, t in given.items()]
         options = {"condSubgraphIndex": condition, "bodySubgraphIndex": body}
-        self.ops.append(Op("WHILE", operands, results, options, 1))
-        return dict(zip(body.inputs, results, strict=True))
+        self.ops.append(Op("WHILE", list(given.values()), results, options, 1))
+        return given | changed
 
 
 def _like(tensor: Tensor) -> Tensor:

@@ -62,10 +62,10 @@ class _Tracer:
         values = dict(zip(graph.inputs.values(), arguments, strict=True))
         for op in graph.ops:
             inputs = [values[t] if t in values else self._constant(t) for t in op.inputs]
-            for tensor, value in zip(
-                op.outputs, tf.nest.flatten(self._op(op, inputs)), strict=True
-            ):
-                values[tensor] = tf.ensure_shape(value, tensor.shape)
+            results = tf.nest.flatten(self._op(op, inputs))
+            for tensor, value in zip(op.outputs, results, strict=True):
+                is_loop = op.name == "WHILE"  # which keeps the shapes of its state by itself
+                values[tensor] = value if is_loop else tf.ensure_shape(value, tensor.shape)
         return [values[tensor] for tensor in graph.outputs.values()]
 
     def _op(self, op: Op, inputs: list[Any]) -> Any:

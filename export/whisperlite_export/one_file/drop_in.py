@@ -9,7 +9,8 @@ import numpy as np
 from ..graph.ir import Graph, Operand, State
 from ..whisper.generate import app_signatures
 from ..whisper.layers import Layers
-from ..whisper.loop import Audio, generate, padded
+from ..whisper.loop import generate, padded
+from ..whisper.reading import Audio
 from .fronts import FeatureFront
 from .window import Windows, window_layers
 

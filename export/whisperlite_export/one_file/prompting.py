@@ -12,11 +12,10 @@ from whisperlite.bundle.manifest import MASKED
 
 from ..graph.ir import Elastic, Graph, Operand, State, Tensor, constant, subgraph
 from ..graph.values import Value, tensors, values
-from ..whisper.attention import Cache
 from ..whisper.choice import FREE, prompt_length
-from ..whisper.decoder import decode
 from ..whisper.layers import Layers
-from ..whisper.loop import Audio, Context, generate, make_template
+from ..whisper.loop import Context, generate, make_template
+from ..whisper.reading import Audio, read, text_caches, text_state
 
 _NO_SPEECH = 0.5
 _KNOWS_LANGUAGE = 0.6  # for a noise, English gets up to about half of the probability
@@ -100,7 +99,7 @@ class Prompter:
         asked = alone.where(request.language, FREE)
         template = self._template(asked, task, alone & request.timed)
         # A fixed-size loop is shared by both passes, so its cache has the context's rows in both.
-        empty = self._context(g, _no_context(g, layers, len(request.context)), Value.of(g, 0))
+        empty = self._context(_no_context(g, layers, len(request.context)), Value.of(g, 0))
         first_limit = alone.where(most, steps).tensor
         first = values(
             g,
@@ -118,7 +117,7 @@ class Prompter:
 
         skipped = alone | ruled_out
         length = skipped.where(0, switched.where(request.hotword_length, request.context_length))
-        context = self._context(g, self._prefill(g, audio, request.context, length), length)
+        context = self._context(self._prefill(g, audio, request.context, length), length)
         room = (self._manifest.dims.n_text_ctx - 1 - length).at_most(most)
         template = self._template(language, request.task, request.timed)
         second = values(
@@ -144,32 +143,27 @@ class Prompter:
         untimed = timed.where(FREE, self._manifest.tokens.no_timestamps)
         return make_template(task.g, self._manifest, language.tensor, task.tensor, untimed.tensor)
 
-    def _context(self, g: Graph, cache: State, length: Value) -> Context:
-        depth = range(self._manifest.dims.n_text_layer)
-        return Context([Cache(cache[f"keys_{i}"], cache[f"values_{i}"]) for i in depth], length)
+    def _context(self, cache: State, length: Value) -> Context:
+        return Context(text_caches(self._layers, cache), length)
 
     def _prefill(self, g: Graph, audio: Audio, tokens: Value, length: Value) -> State:
         """The text cache of `tokens`, from one decoder call, unless `length` is 0."""
         layers, count = self._layers, len(tokens)
 
-        def read(g: Graph, s: State) -> State:
+        def read_all(g: Graph, s: State) -> State:
             # An elastic mask selects the attention that takes several tokens. It needs a row of
             # earlier cache, which is masked.
             causal = np.triu(np.full((count, count + 1), MASKED), 2)
             causal[:, 0] = MASKED
             mask = replace(constant(causal), shape=(count, Elastic(count + 1)))
-            past = self._context(g, _no_context(g, layers, 1), length).caches
+            past = text_caches(layers, _no_context(g, layers, 1))
             positions = constant(np.arange(count))
-            found = decode(g, layers, s["text"], positions, mask, past, *Audio.within(layers, s))
-            return {
-                f"{part}_{i}": tensor
-                for i, cache in enumerate(found.new)
-                for part, tensor in cache._asdict().items()
-            }
+            found = read(g, layers, s["text"], positions, mask, past, Audio.within(layers, s))
+            return text_state(text_caches(layers, found))
 
         inputs = audio.state() | {"text": tokens.tensor}
         skip = subgraph("no_context", inputs, lambda g, _: _no_context(g, layers, count))
-        return g.branch((length > 0).tensor, subgraph("context", inputs, read), skip, inputs)
+        return g.branch((length > 0).tensor, subgraph("context", inputs, read_all), skip, inputs)
 
 
 def _no_context(g: Graph, layers: Layers, rows: int) -> State:

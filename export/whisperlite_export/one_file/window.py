@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -11,13 +13,13 @@ from whisperlite.audio.features import ROW_SECONDS
 from whisperlite.bundle import Pooling, pooling
 from whisperlite.bundle.manifest import AUDIO_ROWS
 
-from ..graph.ir import Elastic, Graph, Operand, Shape, State, Tensor, constant, subgraph
-from ..graph.values import values
+from ..graph.ir import Elastic, Graph, Operand, Shape, State, Tensor, as_tensor, constant, subgraph
+from ..graph.values import Value, values
 from ..whisper.choice import prompt_length
-from ..whisper.decoder import project
+from ..whisper.decoder import project, project_layer
 from ..whisper.encoder import POSITIONS, encode
 from ..whisper.layers import Layers
-from ..whisper.loop import Audio
+from ..whisper.reading import Audio
 from ..whisper.shared import BLOCK_ROWS, SharedLayers
 from .fronts import Front, Sound
 
@@ -56,41 +58,74 @@ def _static_rows(rule: Pooling) -> list[int]:
     return sorted({*fitting, AUDIO_ROWS} - {0})
 
 
+def _after(g: Graph, x: Tensor, earlier: Sequence[Tensor]) -> Tensor:
+    """Return `x`, such that whatever reads it runs once the `earlier` tensors are made.
+
+    TFLite runs every call of a subgraph that is ready before it returns to XNNPACK's ops. It would
+    project all layers' blocks before it joined any, and so hold the audio cache twice.
+    """
+    for tensor in earlier:
+        x = g.add(x, g.mul(g.slice(g.reshape(tensor, -1), 0, 0, 1), 0.0))
+    return x
+
+
 class Windows:
     """Makes the subgraphs once, so that all signatures share them and their packed weights."""
 
     def __init__(self, layers: Layers, front: Front, decoder: Decoder) -> None:
         self._layers, self._front, self._decoder = layers, front, decoder
         self._manifest = layers.manifest
-        self._static_rows = _static_rows(layers.manifest.pooling)
-        self._core: Graph | None = None
 
     def transcribe(self, g: Graph, sound: Sound, request: State) -> State:
         """What the decoder makes of `sound` and `request`."""
         inputs = sound._asdict() | request
-        self._core = self._core or subgraph("window", inputs, self._attempts)
-        return g.call(self._core, inputs)
+        if self._layers.for_2_14:
+            return self._in_fixed_windows(g, inputs)
+        return g.call(self._graph("window", inputs, self._attempts), inputs)
+
+    def _graph(self, name: str, like: State, build: Callable[[Graph, State], State]) -> Graph:
+        return self._layers.once(name, lambda: subgraph(name, like, build))
+
+    def _has_failed(self, s: dict[str, Value]) -> Value:
+        """Whether decoding never ended, or stopped early."""
+        ids = self._manifest.tokens
+        endless = ~s["tokens"][s["position"]].equals(ids.eot)
+        said = (s["position"] - prompt_length(ids)).cast(np.float32)
+        return endless | ((said < s["speech"]) & (s["speech"] > SHORTEST_STOP))
 
     def _attempts(self, g: Graph, given: State) -> State:
-        ids, static, sizes = self._manifest.tokens, self._layers.for_2_14, self._static_rows
-
         def wanted(g: Graph, s: State) -> Tensor:
             return g.less(SKIP, s["rows"])
 
         def attempt(g: Graph, state: State) -> State:
-            inputs = {name: state[name] for name in given}
-            found = self._branches(g, inputs, sizes) if static else self._elastic(g, inputs)
+            found = self._elastic(g, {name: state[name] for name in given})
             s = values(g, state | found)
-            endless = ~s["tokens"][s["position"]].equals(ids.eot)
-            said = (s["position"] - prompt_length(ids)).cast(np.float32)
-            stopped = (said < s["speech"]) & (s["speech"] > SHORTEST_STOP)
-            was_fitted = s["rows"] < (sizes[-2] + 1 if static else AUDIO_ROWS)
-            again = (endless | stopped) & was_fitted
+            again = self._has_failed(s) & (s["rows"] < AUDIO_ROWS)
             return found | {"rows": again.where(AUDIO_ROWS, SKIP).tensor}
 
         blank = self._decoder.blank()
         done = g.repeat("attempt", wanted, attempt, {**given, **blank})
         return {name: done[name] for name in blank}
+
+    def _in_fixed_windows(self, g: Graph, given: State) -> State:
+        """TFLite 2.14 cannot resize what XNNPACK has taken, so it chooses among fixed windows.
+
+        Their branches follow each other. Nested in another, each would be given its memory again
+        on every call, whether it runs or not.
+        """
+        found = {name: as_tensor(blank) for name, blank in self._decoder.blank().items()}
+        rows = Value(g, given["rows"])
+
+        def keep(g: Graph, s: State) -> State:
+            return {name: g.reshape(s[name], *s[name].shape) for name in found}
+
+        for shorter, size in pairwise([SKIP, *_static_rows(self._manifest.pooling)]):
+            inputs, runs = given | found, (rows > shorter) & (rows <= size)
+            if size == AUDIO_ROWS:
+                runs |= (rows > SKIP) & self._has_failed(values(g, inputs))
+            window = self._graph(f"rows_{size}", inputs, partial(self._fixed, speech_rows=size))
+            found = g.branch(runs.tensor, window, self._graph("keep", inputs, keep), inputs)
+        return found
 
     def _decode(
         self, g: Graph, audio: Audio, request: State, limit: Operand, capacity: int | None
@@ -102,15 +137,6 @@ class Windows:
         last = self._manifest.dims.n_text_ctx - 1
         return last if rows >= AUDIO_ROWS else min(last, _SPARE_TOKENS + int(rows * _TOKENS_A_ROW))
 
-    def _branches(self, g: Graph, inputs: State, sizes: Sequence[int]) -> State:
-        """TFLite 2.14 cannot resize what XNNPACK has taken, so it chooses among fixed windows."""
-        size, *larger = sizes
-        if not larger:
-            return self._fixed(g, inputs, size)
-        fits = subgraph(f"rows_{size}", inputs, lambda g, s: self._fixed(g, s, size))
-        rest = subgraph(f"over_{size}", inputs, lambda g, s: self._branches(g, s, larger))
-        return g.branch(g.less(inputs["rows"], size + 1), fits, rest, inputs)
-
     def _fixed(self, g: Graph, s: State, speech_rows: int) -> State:
         layers, front, rule = self._layers, self._front, self._manifest.pooling
         sizes = pooling.row_sizes(speech_rows, rule)
@@ -120,8 +146,11 @@ class Windows:
         hidden = encode(
             g, layers, front.features(g, part), positions, bias if sizes.max() > 1 else None
         )
-        limit = self._limit(speech_rows)
-        return self._decode(g, Audio(project(g, layers, hidden), bias), s, np.array([limit]), limit)
+        caches, limit = [], self._limit(speech_rows)
+        for index in range(self._manifest.dims.n_text_layer):
+            caches.append(project_layer(g, layers, hidden, index))
+            hidden = _after(g, hidden, caches[-1])
+        return self._decode(g, Audio(caches, bias), s, np.array([limit]), limit)
 
     def _elastic(self, g: Graph, s: State) -> State:
         """Slices of a computed length stay off XNNPACK, but a subgraph that they are passed to is
@@ -134,9 +163,13 @@ class Windows:
         plan = g.gather(np.ceil(np.arange(AUDIO_ROWS + 1) / _PLAN_STEP).astype(np.int32), s["rows"])
         first, count = g.gather(np.cumsum(counts) - counts, plan), g.gather(counts, plan)
 
-        rows = Elastic(AUDIO_ROWS)
+        rows = Elastic(BLOCK_ROWS)  # XNNPACK clears, and keeps, room for the size it starts with
         length = g.add(g.mul(count, front.rate), front.extra)
-        shape: Shape = (*source.shape[:2], Elastic(source.shape[2]), *source.shape[3:])
+        shape: Shape = (
+            *source.shape[:2],
+            Elastic(rows * front.rate + front.extra),
+            *source.shape[3:],
+        )
         size = g.concat(
             [np.array(source.shape[:2]), length, *(np.array([n]) for n in source.shape[3:])], 0
         )

@@ -29,10 +29,12 @@ def _times_in_place(g: Graph, x: Tensor, cache: Tensor) -> Tensor:
 
 def attend_to_audio(
     g: Graph, queries: Tensor, audio: Cache, bias: Tensor | None, for_2_14: bool
-) -> Tensor:
+) -> tuple[Tensor, Tensor]:
+    """Return the result, and the weights [heads, tokens, rows]."""
     times = _times if for_2_14 else _times_in_place
     scores = times(g, queries, audio.keys)
-    return times(g, g.softmax(g.add(scores, bias) if bias else scores), audio.values)
+    weights = g.softmax(g.add(scores, bias) if bias else scores)
+    return times(g, weights, audio.values), weights
 
 
 def text_attention(g: Graph, mask: Tensor) -> Callable[[Tensor, Cache, Cache], Tensor]:

@@ -21,6 +21,7 @@ class Decoded(NamedTuple):
     hidden: Tensor
     new: list[Cache]
     cross_queries: list[Tensor]
+    cross_weights: list[Tensor]
 
 
 def decoder_graphs(layers: Layers) -> list[Graph]:
@@ -95,7 +96,7 @@ def _decode_graph(layers: Layers, name: str, rows: int, capacity: int, count: in
     tokens, positions = (g.input(key, (count,), np.int32) for key in ("tokens", "positions"))
     mask = g.input("mask", (count, type(count)(capacity + count)))
     bias = bias or g.input("audio_bias", (count, rows))
-    hidden, new, queries = decode(g, layers, tokens, positions, mask, past, cross, bias)
+    hidden, new, queries, _ = decode(g, layers, tokens, positions, mask, past, cross, bias)
     g.output("hidden", hidden)
     g.output("new_keys", _stack(g, [cache.keys for cache in new]))
     g.output("new_values", _stack(g, [cache.values for cache in new]))
@@ -118,16 +119,17 @@ def _cache(g: Graph, keys: Tensor, values: Tensor, dims: Dimensions) -> Cache:
 
 
 def project(g: Graph, layers: Layers, hidden: Tensor) -> list[Cache | Int8Cache]:
-    dims, caches = layers.checkpoint.dims, list[Cache | Int8Cache]()
-    for i in range(dims.n_text_layer):
-        name = f"decoder.layers.{i}.encoder_attn"
-        keys, values = (layers.dense(g, hidden, f"{name}.{part}_proj") for part in "kv")
-        if layers.int8_attention:
-            by_head = (g.reshape(x, -1, dims.n_text_head, dims.head_size) for x in (keys, values))
-            caches.append(int8_attention.quantize_cache(g, *by_head))
-        else:
-            caches.append(_cache(g, keys, values, dims))
-    return caches
+    depth = layers.checkpoint.dims.n_text_layer
+    return [project_layer(g, layers, hidden, index) for index in range(depth)]
+
+
+def project_layer(g: Graph, layers: Layers, hidden: Tensor, index: int) -> Cache | Int8Cache:
+    dims, name = layers.checkpoint.dims, f"decoder.layers.{index}.encoder_attn"
+    keys, values = (layers.dense(g, hidden, f"{name}.{part}_proj") for part in "kv")
+    if not layers.int8_attention:
+        return _cache(g, keys, values, dims)
+    by_head = (g.reshape(x, -1, dims.n_text_head, dims.head_size) for x in (keys, values))
+    return int8_attention.quantize_cache(g, *by_head)
 
 
 def decode(
@@ -141,7 +143,7 @@ def decode(
     audio_bias: Tensor | None,
 ) -> Decoded:
     """`mask` has a column for each row of `past`, then one for each of `tokens`."""
-    dims, new, cross_queries = layers.checkpoint.dims, [], []
+    dims, new, cross_queries, cross_weights = layers.checkpoint.dims, [], [], []
 
     def add_attended(x: Tensor, attended: Tensor, name: str) -> Tensor:
         merged = g.reshape(g.transpose(attended, 1, 0, 2), -1, dims.n_state)
@@ -165,9 +167,10 @@ def decode(
         if isinstance(audio, Int8Cache):
             assert audio_bias is not None
             queries = g.mul(queries, audio.key_scale)
-            attended = int8_attention.attend(g, queries, audio, audio_bias)
+            attended, weights = int8_attention.attend(g, queries, audio, audio_bias)
         else:
-            attended = attend_to_audio(g, queries, audio, audio_bias, layers.for_2_14)
+            attended, weights = attend_to_audio(g, queries, audio, audio_bias, layers.for_2_14)
         cross_queries.append(queries)
+        cross_weights.append(weights)
         x = layers.mlp(g, add_attended(x, attended, name), f"decoder.layers.{i}")
-    return Decoded(layers.norm(g, x, "decoder.layer_norm"), new, cross_queries)
+    return Decoded(layers.norm(g, x, "decoder.layer_norm"), new, cross_queries, cross_weights)

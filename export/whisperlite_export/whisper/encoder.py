@@ -110,7 +110,7 @@ def encode(
     for name, stride in (("encoder.conv1", 1), ("encoder.conv2", 2)):
         shape = (1, 1, type(x.shape[2])(x.shape[2] + 2), x.shape[3])
         x = g.op("PAD", [x, np.array([[0, 0], [0, 0], [1, 1], [0, 0]])], shape)
-        x = layers.gelu(g, layers.dense(g, x, name, stride=stride))
+        x = layers.convolution(g, x, name, stride)
     x = g.add(g.reshape(x, 1, -1, dims.n_state), positions)
     for index in range(dims.n_audio_layer):
         block = f"encoder.layers.{index}"

@@ -13,7 +13,8 @@ from .choice import FREE
 from .decoder import project
 from .encoder import encode_window, window_bias
 from .layers import Layers
-from .loop import Audio, generate, make_template, padded
+from .loop import generate, make_template, padded
+from .reading import Audio
 
 
 def generate_graphs(layers: Layers, window: StaticWindow) -> list[Graph]:

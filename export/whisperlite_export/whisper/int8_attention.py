@@ -75,12 +75,13 @@ def quantize_cache(g: Graph, keys: Tensor, values: Tensor) -> Int8Cache:
     return Int8Cache(g.transpose(keys, 1, 0, 2), g.transpose(g.quantize(values), 1, 2, 0), *small)
 
 
-def attend(g: Graph, queries: Tensor, audio: Int8Cache, bias: Tensor) -> Tensor:
-    """`queries` [heads, tokens, size] hold `key_scale`. The cache is always the left operand."""
+def attend(g: Graph, queries: Tensor, audio: Int8Cache, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """Like `attend_to_audio`, for `queries` that hold `key_scale`."""
     queries, unit = quantize_queries(g, queries, audio.key_reach)
     found = g.dequantize(g.transpose(scores(g, audio.keys, queries), 0, 2, 1))
     weights = g.softmax(g.add(g.mul(found, unit), bias))
-    return g.add(g.mul(_average(g, weights, audio.values), audio.value_scale), audio.value_mean)
+    average = _average(g, weights, audio.values)
+    return g.add(g.mul(average, audio.value_scale), audio.value_mean), weights
 
 
 def _average(g: Graph, weights: Tensor, values: Tensor) -> Tensor:

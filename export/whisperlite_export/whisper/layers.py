@@ -81,7 +81,7 @@ class Layers:
     def _gain(self, g: Graph, x: Tensor, name: str) -> Tensor:
         return g.add(g.mul(x, self.table(f"{name}.weight")), self.table(f"{name}.bias"))
 
-    def dense(self, g: Graph, x: Tensor, *names: str, stride: int = 1) -> Tensor:
+    def dense(self, g: Graph, x: Tensor, *names: str) -> Tensor:
         """Several names make one layer, with their outputs side by side."""
         if len(names) > 1 and any(name in self.subspaces for name in names):
             return g.concat([self.dense(g, x, name) for name in names], len(x.shape) - 1)
@@ -90,8 +90,12 @@ class Layers:
             return second(g, first(g, x))
         if names[0] in self.rounded:
             return self.once(names[0], lambda: self._four_bits(names))(g, x)
-        layer = self.once(names[0], lambda: self._make(names[0], *self._weights(names), stride))
-        return layer(g, x)
+        return self.once(names[0], lambda: self._make(names[0], *self._weights(names)))(g, x)
+
+    def convolution(self, g: Graph, x: Tensor, name: str, stride: int) -> Tensor:
+        """With its GELU. `x` is [1, 1, frames, channels], with a frame of padding at each end."""
+        layer = self.once(name, lambda: self._make(name, *self._weights((name,)), stride))
+        return self.gelu(g, layer(g, x))
 
     def mlp(self, g: Graph, x: Tensor, block: str) -> Tensor:
         y = self.dense(g, self.norm(g, x, f"{block}.final_layer_norm"), f"{block}.fc1")

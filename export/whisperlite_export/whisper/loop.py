@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,41 +11,17 @@ import numpy as np
 from whisperlite.bundle import Manifest
 from whisperlite.bundle.manifest import MASKED
 
-from ..graph.ir import Elastic, Graph, Operand, State, Tensor, as_tensor, loop_graphs
+from ..graph.ir import Graph, Operand, State, Tensor, as_tensor, loop_graphs
 from ..graph.values import Value, tensors, values
-from .alignment import alignment_keys, attended_row
+from .alignment import attended_row
 from .attention import Cache
 from .choice import FREE, choose, choose_text, next_logits, prompt_length
-from .decoder import decode
-from .int8_attention import Int8Cache
 from .layers import Layers
+from .reading import Audio, read, row_axis, text_caches, text_state, with_elastic_rows
 
 _GROWTH = 48  # rows: the loop copies its text cache on every step, so that starts small
 
 _ZERO = np.array([0])
-
-
-class Audio(NamedTuple):
-    """Each layer's cache of the encoded audio, and the attention bias of its pooled rows."""
-
-    caches: Sequence[Cache | Int8Cache]
-    bias: Tensor | None
-
-    def state(self) -> State:
-        """The tensors by name, to be passed to a subgraph."""
-        named = {} if self.bias is None else {"bias": self.bias}
-        for i, cache in enumerate(self.caches):
-            named |= {f"audio_{i}_{part}": tensor for part, tensor in cache._asdict().items()}
-        return named
-
-    @classmethod
-    def within(cls, layers: Layers, state: State) -> Audio:
-        """The reverse of `state`."""
-        kind = Int8Cache if layers.int8_attention else Cache
-        make: Callable[..., Cache | Int8Cache] = kind
-        depth = range(layers.manifest.dims.n_text_layer)
-        caches = [make(*(state[f"audio_{i}_{part}"] for part in kind._fields)) for i in depth]
-        return cls(caches, state.get("bias"))
 
 
 class Context(NamedTuple):
@@ -96,7 +71,6 @@ def generate(
             "languages": np.zeros(len(ids.languages) or 1),
             "last_time": _ZERO,
             "places": np.zeros(layers.manifest.dims.n_text_ctx, np.int32),
-            "alignment_keys": alignment_keys(g, layers, audio.caches),
             "timed": Value(g, template)[prompt_length(ids) - 1].equals(FREE).tensor,
             "context_length": _ZERO if context is None else context.length.tensor,
             "context_rows": np.array([0 if context is None else context.caches[0].keys.shape[1]]),
@@ -115,7 +89,7 @@ def generate(
         return _grown(g, g.repeat("step", has_room, step, s))
 
     state["capacity"] = np.array([_GROWTH])
-    like = {name: _elastic(name, as_tensor(value)) for name, value in state.items()}
+    like = with_elastic_rows({name: as_tensor(value) for name, value in state.items()})
     graphs = layers.once("loop", lambda: loop_graphs("grow", unfinished, fill_and_grow, like))
     return g.loop(graphs, state)
 
@@ -124,36 +98,25 @@ def _is_scored(layers: Layers) -> bool:
     return layers.manifest.kind == "audio-file"
 
 
-def _row_axis(name: str) -> int | None:
-    """The axis along which an entry of the loop's state grows, if it is part of the text cache."""
-    return {"keys": 1, "values": 2, "mask": 1}.get(name.split("_")[0])
-
-
-def _elastic(name: str, tensor: Tensor) -> Tensor:
-    axis = _row_axis(name)
-    shape = tuple(Elastic(n) if i == axis else n for i, n in enumerate(tensor.shape))
-    return replace(tensor, shape=shape)
-
-
 def _text_cache(g: Graph, layers: Layers, rows: int, context: Context | None) -> State:
     """The rows of `context`, then `rows` empty ones."""
-    dims, cache = layers.manifest.dims, {}
+    dims = layers.manifest.dims
     if context is None:
-        for i in range(dims.n_text_layer):
-            cache[f"keys_{i}"] = g.fill((dims.n_text_head, rows, dims.head_size), 0.0)
-            cache[f"values_{i}"] = g.fill((dims.n_text_head, dims.head_size, rows), 0.0)
-        return cache | {"mask": g.fill((1, rows), MASKED)}
-    for i, layer in enumerate(context.caches):
-        cache[f"keys_{i}"] = g.extend(layer.keys, 1, rows, 0.0)
-        cache[f"values_{i}"] = g.extend(layer.values, 2, rows, 0.0)
-    used = context.length > np.arange(cache["keys_0"].shape[1])[None]
-    return cache | {"mask": used.where(0.0, MASKED).tensor}
+        heads, size = dims.n_text_head, dims.head_size
+        empty = Cache(g.fill((heads, rows, size), 0.0), g.fill((heads, size, rows), 0.0))
+        return text_state([empty] * dims.n_text_layer) | {"mask": g.fill((1, rows), MASKED)}
+    caches = [
+        Cache(g.extend(keys, 1, rows, 0.0), g.extend(values, 2, rows, 0.0))
+        for keys, values in context.caches
+    ]
+    used = context.length > np.arange(caches[0].keys.shape[1])[None]
+    return text_state(caches) | {"mask": used.where(0.0, MASKED).tensor}
 
 
 def _grown(g: Graph, s: State) -> State:
     grown = dict(s, capacity=g.add(s["capacity"], _GROWTH))
     for name, tensor in s.items():
-        if axis := _row_axis(name):
+        if axis := row_axis(name):
             grown[name] = g.extend(tensor, axis, _GROWTH, MASKED if name == "mask" else 0.0)
     return grown
 
@@ -171,20 +134,17 @@ def _step(layers: Layers, g: Graph, state: State) -> State:
     place = position + s["context_length"] if scored else position
     row = (position + s["context_rows"] if scored else position).tensor
 
-    past = [Cache(state[f"keys_{i}"], state[f"values_{i}"]) for i in depth]
+    past, audio = text_caches(layers, state), Audio.within(layers, state)
     mask = g.concat([state["mask"], np.zeros((1, 1))], 1)
-    audio = Audio.within(layers, state)
-    hidden, new, queries = decode(
-        g, layers, tokens[position].tensor, place.tensor, mask, past, *audio
-    )
-    logits = next_logits(g, layers, hidden)
+    found = read(g, layers, tokens[position].tensor, place.tensor, mask, past, audio)
+    new, logits = text_caches(layers, found), next_logits(g, layers, found["hidden"])
 
     following = position + 1
     given = tokens[following]
     is_free = given.equals(FREE)
     if scored:
         chosen, scores = _scored_choice(layers, s, logits, is_free)
-        looked_at = attended_row(g, layers, state["alignment_keys"], queries, audio.bias)
+        looked_at = attended_row(g, found["attention"], audio.bias)
         scores["places"] = s["places"].replaced(following, Value(g, looked_at))
     else:
         chosen, scores = choose_text(layers, logits, position), {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from ..graph.ir import Graph, Tensor, subgraph
 from .layers import Layers
@@ -22,10 +23,12 @@ class SharedLayers(Layers):
     def _plain(self) -> Layers:
         return Layers(**vars(self))
 
-    def dense(self, g: Graph, x: Tensor, *names: str, stride: int = 1) -> Tensor:
-        if len(x.shape) == 4:  # a convolution's rows depend on their neighbours
-            return super().dense(g, x, *names, stride=stride)
+    def dense(self, g: Graph, x: Tensor, *names: str) -> Tensor:
         return self._in_blocks(g, names[0], x, lambda g, x: self._plain.dense(g, x, *names))
+
+    def convolution(self, g: Graph, x: Tensor, name: str, stride: int) -> Tensor:
+        layer = partial(self._plain.convolution, name=name, stride=stride)
+        return self._in_blocks(g, name, x, layer, stride, overlap=2)
 
     def mlp(self, g: Graph, x: Tensor, block: str) -> Tensor:
         return self._in_blocks(g, block, x, lambda g, x: self._plain.mlp(g, x, block))
@@ -37,8 +40,16 @@ class SharedLayers(Layers):
         return g.call(self.once("shared head", make), {"x": hidden})
 
     def _in_blocks(
-        self, g: Graph, name: str, x: Tensor, layer: Callable[[Graph, Tensor], Tensor]
+        self,
+        g: Graph,
+        name: str,
+        x: Tensor,
+        layer: Callable[[Graph, Tensor], Tensor],
+        stride: int = 1,
+        overlap: int = 0,
     ) -> Tensor:
+        """A block of outputs reads `stride` times as many rows of `x`, and `overlap` more."""
+
         def call(part: Tensor) -> Tensor:
             def make() -> Graph:
                 return subgraph(name, {"x": part}, lambda g, s: {"y": layer(g, s["x"])})
@@ -47,9 +58,11 @@ class SharedLayers(Layers):
 
         if len(x.shape) == 2:  # the decoder's tokens
             return call(x)
-        rows = x.shape[1]
+        axis = len(x.shape) - 2
+        rows = (x.shape[axis] - overlap) // stride
         spare = -rows % BLOCK_ROWS
-        x = g.extend(x, 1, spare, 0.0) if spare else x
-        starts = range(0, rows, BLOCK_ROWS)
-        y = g.concat([call(g.slice(x, 1, start, BLOCK_ROWS)) for start in starts], 1)
-        return g.slice(y, 1, 0, rows) if spare else y
+        x = g.extend(x, axis, spare * stride, 0.0) if spare else x
+        step = BLOCK_ROWS * stride
+        starts = range(0, rows * stride, step)
+        y = g.concat([call(g.slice(x, axis, start, step + overlap)) for start in starts], axis)
+        return g.slice(y, axis, 0, rows) if spare else y
