@@ -95,9 +95,12 @@ TURBOS_BAD_ROWS = np.r_[164:170, 172, 173, 176, 200:1460:5]
         pytest.param(32, TURBOS_BAD_ROWS, set(), id="turbo's registers"),
         pytest.param(12, TURBOS_BAD_ROWS, {"bad_window"}, id="as many in small"),
         pytest.param(32, np.r_[TURBOS_BAD_ROWS, 100:108], {"bad_rows"}, id="turbo's speech"),
+        pytest.param(32, np.r_[1000:1500], {"bad_window"}, id="a third of turbo's window"),
     ],
 )
-def test_only_a_deep_encoders_silent_rows_are_excused(network, layers, spoilt, columns):
+def test_only_a_deep_encoder_may_have_more_bad_rows_and_only_in_silence(
+    network, layers, spoilt, columns
+):
     theirs = np.random.default_rng(0).standard_normal((1500, 384), np.float32)
     ours = theirs.copy()
     ours[spoilt] = theirs[spoilt - 1]
