@@ -5,9 +5,11 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from support import ROOT, SAMPLES, WEATHER, WEATHER_TEXT, wer
+from support import LIGHTS, ROOT, SAMPLES, WEATHER, WEATHER_TEXT, silence, wer, write_audio
+from whisperlite import read_audio
 
 VERSIONS = "2.14", "1.0.1", "1.2.0", "1.3.0", "1.4.0", "2.1.0", "newest"
 OLD = "tflite-2.14"
@@ -34,7 +36,8 @@ KINDS = [
     ("version", "xnnpack"),
     [*((version, "on") for version in VERSIONS), (VERSIONS[0], "off"), (VERSIONS[-1], "off")],
 )
-def test_right_or_refused(bundle, stored, version, xnnpack):
+def test_right_or_refused(bundle, stored, tmp_path, version, xnnpack):
+    """After the pause, an audio-input model reads its earlier text, which resizes its decoder."""
     if not (folder := os.environ.get("WHISPERLITE_INTERPRETERS")):
         pytest.skip("needs WHISPERLITE_INTERPRETERS, which .ci/interpreters makes")
     cases = [(bundle(**options), refusers) for options, refusers in KINDS]
@@ -44,9 +47,12 @@ def test_right_or_refused(bundle, stored, version, xnnpack):
     ]
     client = Path(folder, "python/bin/python"), Path(__file__).with_name("client.py")
     paths = os.pathsep.join([str(ROOT / "runtime"), str(Path(folder, version))])
-    command = [*client, xnnpack, WEATHER, *(path for path, _ in cases)]
+    samples = np.concatenate([read_audio(WEATHER), silence(3), read_audio(LIGHTS)])
+    audio = write_audio(tmp_path / "speech.wav", samples)
+    said = f"{WEATHER_TEXT} Turn off the lights in the kitchen."
+    command = [*client, xnnpack, audio, *(path for path, _ in cases)]
     lines = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths}).splitlines()
     for number, (line, (_, refusers)) in enumerate(zip(lines, cases, strict=True)):
         result = json.loads(line)
         assert ("refused" in result) == (version in refusers), (number, result)
-        assert "refused" in result or wer(WEATHER_TEXT, result["text"]) < 0.15, (number, result)
+        assert "refused" in result or wer(said, result["text"]) < 0.15, (number, result)

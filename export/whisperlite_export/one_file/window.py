@@ -163,7 +163,7 @@ class Windows:
         plan = g.gather(np.ceil(np.arange(AUDIO_ROWS + 1) / _PLAN_STEP).astype(np.int32), s["rows"])
         first, count = g.gather(np.cumsum(counts) - counts, plan), g.gather(counts, plan)
 
-        rows = Elastic(BLOCK_ROWS)  # XNNPACK clears, and keeps, room for the size it starts with
+        rows = Elastic(AUDIO_ROWS)  # a smaller start saves memory, but LiteRT 1.2 then miscomputes
         length = g.add(g.mul(count, front.rate), front.extra)
         shape: Shape = (
             *source.shape[:2],
