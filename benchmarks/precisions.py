@@ -57,7 +57,7 @@ def main() -> None:
             interval = "{:+.1f} ({:+.1f} to {:+.1f})".format(*bootstrap(excess, lengths))
             wer = bootstrap(errors[form], lengths)[0]
             rows.append(
-                (name, form, f"{size:.0f}", f"{wer:.1f}", interval, f"{audio / seconds[form]:.1f}")
+                (name, form, f"{size:.0f}", f"{wer:.1f}", interval, f"{audio / seconds[form]:.2f}")
             )
     print(f"{cpu()}, {len(chosen)} clips")
     print(table(("model", "precision", "MB", "WER %", "over the first", "x real time"), rows))
