@@ -174,3 +174,15 @@ def test_a_loop_hands_back_what_it_did_not_change_without_a_copy(evaluate):
         return Value(x.g, done["total"]) * Value(x.g, done["step"])
 
     assert evaluate(rule, x=np.float32(1), step=np.float32(4)) == [52]
+
+
+def test_a_split_with_an_unread_part_is_written_as_slices(evaluate, tmp_path):
+    """LiteRT 1.0 fails on such a split."""
+
+    def rule(x):
+        _, second, third = x.g.split(x.tensor, 3, 0)
+        return Value(x.g, x.g.sub(third, second))
+
+    assert evaluate(rule, x=np.float32([1, 2, 3, 5, 8, 13])).tolist() == [5, 8]
+    ops = Interpreter(str(tmp_path / "rule.tflite"))._get_ops_details()
+    assert [op["op_name"] for op in ops] == ["SLICE", "SLICE", "SUB"]

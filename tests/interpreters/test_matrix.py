@@ -31,28 +31,39 @@ KINDS = [
 ]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("version", "xnnpack"),
-    [*((version, "on") for version in VERSIONS), (VERSIONS[0], "off"), (VERSIONS[-1], "off")],
-)
-def test_right_or_refused(bundle, stored, tmp_path, version, xnnpack):
-    """After the pause, an audio-input model reads its earlier text, which resizes its decoder."""
+def check(cases, audio, said, version, xnnpack):
     if not (folder := os.environ.get("WHISPERLITE_INTERPRETERS")):
         pytest.skip("needs WHISPERLITE_INTERPRETERS, which .ci/interpreters makes")
-    cases = [(bundle(**options), refusers) for options, refusers in KINDS]
-    cases += [
-        (stored(""), {"2.14", "1.2.0", "1.3.0"}),
-        (stored("--single-file"), {"1.2.0", "1.3.0"}),
-    ]
+    cases = list(cases)
     client = Path(folder, "python/bin/python"), Path(__file__).with_name("client.py")
     paths = os.pathsep.join([str(ROOT / "runtime"), str(Path(folder, version))])
-    samples = np.concatenate([read_audio(WEATHER), silence(3), read_audio(LIGHTS)])
-    audio = write_audio(tmp_path / "speech.wav", samples)
-    said = f"{WEATHER_TEXT} Turn off the lights in the kitchen."
     command = [*client, xnnpack, audio, *(path for path, _ in cases)]
     lines = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": paths}).splitlines()
     for number, (line, (_, refusers)) in enumerate(zip(lines, cases, strict=True)):
         result = json.loads(line)
         assert ("refused" in result) == (version in refusers), (number, result)
         assert "refused" in result or wer(said, result["text"]) < 0.15, (number, result)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("version", "xnnpack"),
+    [*((version, "on") for version in VERSIONS), (VERSIONS[0], "off"), (VERSIONS[-1], "off")],
+)
+def test_right_or_refused(bundle, stored, version, xnnpack):
+    def cases():
+        yield from ((bundle(**options), refusers) for options, refusers in KINDS)
+        yield stored(""), {"2.14", "1.2.0", "1.3.0"}
+        yield stored("--single-file"), {"1.2.0", "1.3.0"}
+
+    check(cases(), WEATHER, WEATHER_TEXT, version, xnnpack)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", VERSIONS)
+def test_an_audio_input_model_reads_its_earlier_text(bundle, tmp_path, version):
+    """It does so after the pause, in a subgraph that one sentence never reaches."""
+    samples = np.concatenate([read_audio(WEATHER), silence(3), read_audio(LIGHTS)])
+    audio = write_audio(tmp_path / "speech.wav", samples)
+    cases = ((bundle(**options), refusers) for options, refusers in KINDS if "input" in options)
+    check(cases, audio, f"{WEATHER_TEXT} Turn off the lights in the kitchen.", version, "on")

@@ -105,7 +105,8 @@ class Graph:
         for op in reversed(self.ops):
             if needed.intersection(op.outputs):
                 needed.update(op.inputs)
-                ops.append(op)
+                is_partly_read = op.name == "SPLIT" and not needed.issuperset(op.outputs)
+                ops += _as_slices(op, needed) if is_partly_read else [op]
         return ops[::-1]
 
     def op(
@@ -329,6 +330,16 @@ class Graph:
         options = {"condSubgraphIndex": condition, "bodySubgraphIndex": body}
         self.ops.append(Op("WHILE", list(given.values()), results, options, 1))
         return given | changed
+
+
+def _as_slices(split: Op, needed: set[Tensor]) -> list[Op]:
+    """Return a slice for each `needed` part. LiteRT 1.0 fails on a split with an unread one."""
+    g, axis, whole = Graph(""), np.asarray(split.inputs[0].data).item(), split.inputs[1]
+    for index, part in enumerate(split.outputs):
+        if part in needed:
+            g.slice(whole, axis, index * part.shape[axis], part.shape[axis])
+            g.ops[-1].outputs[0] = part
+    return g.ops
 
 
 def _like(tensor: Tensor) -> Tensor:
