@@ -75,6 +75,7 @@ class Windows:
     def __init__(self, layers: Layers, front: Front, decoder: Decoder) -> None:
         self._layers, self._front, self._decoder = layers, front, decoder
         self._manifest = layers.manifest
+        self._static_rows = _static_rows(layers.manifest.pooling)
 
     def transcribe(self, g: Graph, sound: Sound, request: State) -> State:
         """What the decoder makes of `sound` and `request`."""
@@ -119,7 +120,7 @@ class Windows:
         def keep(g: Graph, s: State) -> State:
             return {name: g.reshape(s[name], *s[name].shape) for name in found}
 
-        for shorter, size in pairwise([SKIP, *_static_rows(self._manifest.pooling)]):
+        for shorter, size in pairwise([SKIP, *self._static_rows]):
             inputs, runs = given | found, (rows > shorter) & (rows <= size)
             if size == AUDIO_ROWS:
                 runs |= (rows > SKIP) & self._has_failed(values(g, inputs))
@@ -165,11 +166,7 @@ class Windows:
 
         rows = Elastic(AUDIO_ROWS)  # a smaller start saves memory, but LiteRT 1.2 then miscomputes
         length = g.add(g.mul(count, front.rate), front.extra)
-        shape: Shape = (
-            *source.shape[:2],
-            Elastic(rows * front.rate + front.extra),
-            *source.shape[3:],
-        )
+        shape: Shape = (*source.shape[:2], Elastic(source.shape[2]), *source.shape[3:])
         size = g.concat(
             [np.array(source.shape[:2]), length, *(np.array([n]) for n in source.shape[3:])], 0
         )
